@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from skill_router.catalog.skill import Skill, Wire, alias_of
+from skill_router.catalog.model import Skill, Wire, alias_of
 
 __all__ = ["Skill", "Wire", "alias_of", "collect", "load"]
 
