@@ -1,0 +1,3 @@
+mode: system
+side_effect: true
+lock_key: audit

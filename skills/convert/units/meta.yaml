@@ -1,0 +1,1 @@
+not_for: ["convert 100 dollars to euros"]

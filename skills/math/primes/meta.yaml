@@ -1,0 +1,2 @@
+max_output_len: 1000
+cache_ttl: 1h

@@ -1,0 +1,1 @@
+examples: ["what is the average of 3, 8 and 10?"]

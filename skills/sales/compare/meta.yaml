@@ -1,0 +1,2 @@
+roles: [sales]
+allowed_tools: [sales.query]

@@ -1,0 +1,3 @@
+version: 1
+roles: [sales]
+depends_on: [sales.query]

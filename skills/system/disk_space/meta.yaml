@@ -1,0 +1,2 @@
+roles: [admin]
+live_data: true

@@ -1,0 +1,3 @@
+# A pattern can backtrack for hours, and only a process can be killed.
+isolation: process
+timeout: 5s

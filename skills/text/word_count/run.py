@@ -1,0 +1,3 @@
+def run(params, context):
+    text = params["text"]
+    return {"words": len(text.split()), "lines": len(text.splitlines()), "characters": len(text)}

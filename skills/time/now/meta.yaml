@@ -1,0 +1,2 @@
+examples: ["what time is it in Tokyo?", "what day is it today?"]
+live_data: true

@@ -1,0 +1,1 @@
+not_for: ["refund order 5521"]
