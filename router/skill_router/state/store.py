@@ -2,6 +2,8 @@
 
 from typing import Protocol, runtime_checkable
 
+from skill_router.errors import SkillRouterError
+
 
 @runtime_checkable
 class Store(Protocol):
@@ -13,3 +15,7 @@ class Store(Protocol):
 
     def swap(self, key: str, old: str | None, new: str | None, ttl: float) -> bool:
         """Replace `old` with `new` only if the key still holds it. None means absent."""
+
+
+class StoreError(SkillRouterError):
+    """The store cannot be reached, read or written."""

@@ -1,0 +1,62 @@
+"""Keep secrets out of what is written down."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+MASK = "***"
+MAX_TEXT = 4000
+
+_WORDS = (
+    r"pass(?:word|wd|phrase|code)|(?<![a-z])(?:pwd|pin|otp|cvv)|secret|token|credentials?"
+    r"|(?:api|access|private|secret)[ _-]?key|authorization|cookie|密码|口令|密钥|令牌|验证码"
+)
+_SECRET_KEY = re.compile(rf"(?:{_WORDS})$|password|secret[_-]", re.IGNORECASE)
+_AFTER_A_WORD = re.compile(
+    rf"((?:{_WORDS})[\"']?(?:\s{{0,3}}[:=：是为]\s{{0,3}}| is )(?:(?:bearer|basic) )?"
+    r"|\bbearer |密码 ?(?=[!-~]))(?:\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|[^\s&，。]+)",
+    re.IGNORECASE,
+)
+_BY_SHAPE = re.compile(
+    r"\b(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|AIza|AKIA|ASIA)[\w-]{16,}"
+    r"|(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]*"
+    r"|(?<=://)[^\s/:@]{0,100}:[^\s/@]{1,200}(?=@)"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^-]*",
+    re.ASCII,
+)
+
+
+def from_environment() -> set[str]:
+    """The values of this process's variables that are named as secrets."""
+    named = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$|_SECRET_", re.IGNORECASE)
+    return {value for name, value in os.environ.items() if named.search(name) and len(value) >= 8}
+
+
+def secrets_in(value: Any, secret: bool = False) -> Iterator[str]:
+    """The values under secret keys, which an error message may quote."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from secrets_in(item, secret or bool(_SECRET_KEY.search(str(key))))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from secrets_in(item, secret)
+    elif secret and len(str(value)) >= 4 and isinstance(value, str | int):
+        yield str(value)
+
+
+def masked(value: Any, known: Iterable[str] = ()) -> Any:
+    """A copy with secrets masked, by key, by shape and by value, and with long texts cut."""
+    if isinstance(value, dict):
+        return {
+            str(key): MASK if _SECRET_KEY.search(str(key)) else masked(item, known)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [masked(item, known) for item in value]
+    if not isinstance(value, str):
+        return value
+    text = value[: 2 * MAX_TEXT]  # so that a secret which spans the final cut is still seen whole
+    for secret in known:
+        text = text.replace(secret, MASK)
+    return _AFTER_A_WORD.sub(rf"\1{MASK}", _BY_SHAPE.sub(MASK, text))[:MAX_TEXT]
