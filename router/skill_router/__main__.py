@@ -1,0 +1,3 @@
+from skill_router.cli import main
+
+main()

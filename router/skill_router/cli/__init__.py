@@ -1,0 +1,25 @@
+"""The `skill-router` command."""
+
+import sys
+
+import typer
+
+from skill_router.cli import route
+from skill_router.errors import SkillRouterError
+
+app = typer.Typer(
+    help="Give an agent only the tool schemas that each turn needs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (route,):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="skill-router")
+    except SkillRouterError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,52 @@
+"""What a conversation asks for now."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+from skill_router.encoders import Encoder, Reading
+from skill_router.ranking.conversation import Turn
+
+MAX_CHARACTERS = 3000  # a longer message keeps its start and its end
+MAX_EARLIER = 6
+MAX_CLAUSES = 12
+_CLAUSE = re.compile(
+    r"[.!?;:]\s+|[。！？；，：\n]+|,? (?:and also|and then|as well as|and|then|also|plus) "
+    r"|然后|并且|以及|同时|顺便|另外"
+)
+
+
+class Query(NamedTuple):
+    text: str  # the user's last message
+    earlier: tuple[Turn, ...]  # what was said before it, newest first
+    called: tuple[str, ...]  # the tools called before it, newest first
+
+    @classmethod
+    def of(cls, turns: Sequence[Turn]) -> Self:
+        """What follows the user's last message is left out, so a tool result changes nothing."""
+        last = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=None)
+        if last is None:
+            last = max((at for at, turn in enumerate(turns) if turn.text), default=0)
+        before = turns[:last][::-1]
+        said = [turn for turn in before if turn.text.strip()][:MAX_EARLIER]
+        return cls(
+            _ends(turns[last].text) if turns else "",
+            tuple(Turn(turn.role, _ends(turn.text)) for turn in said),
+            tuple(name for turn in before for name in reversed(turn.calls)),
+        )
+
+
+@lru_cache(1024)
+def reading(encoder: Encoder, text: str) -> Reading:
+    """A message and its clauses. Each is encoded alone, and once however many turns follow it."""
+    cuts = [0, *(found.end() for found in _CLAUSE.finditer(text)), len(text)]
+    clauses = [(a, b) for a, b in pairwise(cuts) if len(text[a:b].encode()) >= 14]
+    del clauses[MAX_CLAUSES // 2 : -MAX_CLAUSES // 2]
+    return encoder.read(text, clauses if len(clauses) > 1 else ())
+
+
+def _ends(text: str) -> str:
+    half = MAX_CHARACTERS // 2
+    return text if len(text) <= MAX_CHARACTERS else f"{text[:half]}\n{text[-half:]}"

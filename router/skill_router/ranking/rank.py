@@ -1,0 +1,91 @@
+"""Order a catalog's skills for a query."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from skill_router.encoders import Encoder, cache
+from skill_router.encoders.base import Floats
+from skill_router.index import Index, language
+from skill_router.index.terms import terms
+from skill_router.index.vectors import Mask
+from skill_router.ranking import model, signals
+from skill_router.ranking.query import Query
+
+_FEW_FOREIGN = 0.02  # below this share of a catalog, an English query looks at them only if...
+_WEAK = 0.45  # ...its best cosine with an English skill is below this
+_NAME = re.compile(r"""[`"“「'](\w[^`"”」'\n]{0,127})[`"”」']|(?a:(?<![\w.-])(/?\w+(?:[-.:/]+\w+)*))""")
+_CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")
+
+
+class Ranking(NamedTuple):
+    order: list[int]  # rows, best first
+    found: Mapping[int, tuple[float, Floats]]  # each one's score and signals
+
+    def score(self, row: int) -> float:
+        return self.found[row][0] if row in self.found else 0.0
+
+    def explain(self, row: int) -> tuple[float, dict[str, float]]:
+        if row not in self.found:
+            return 0.0, {}
+        score, values = self.found[row]
+        return score, {n: v for n, v in zip(signals.NAMES, values.tolist(), strict=True) if v}
+
+
+def prepare(index: Index, progress: cache.Progress | None = None) -> None:
+    """Encode the catalog for each encoder that a query in its own languages will use."""
+    main, second = index.encoders
+    if main and index.skills and index.foreign.mean() <= 0.5:
+        index.vectors(main, progress)
+    if second and index.foreign.any():
+        index.vectors(second, progress)
+
+
+def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
+    """At least `least` allowed skills where there are so many, those named exactly first."""
+    if not (query.text and least and allowed.any()):
+        return Ranking([], {})
+    named = [row for row in _named(index, query.text) if allowed[row]]
+
+    def judge(encoder: Encoder | None) -> dict[int, tuple[float, Floats]]:
+        evidence = signals.gather(index, encoder, query, allowed, least, named)
+        scored = zip(model.scores(evidence).tolist(), evidence.signals.T, strict=True)
+        return dict(zip(evidence.rows.tolist(), scored, strict=True))
+
+    main, second = index.encoders
+    share = np.count_nonzero(index.foreign) / len(allowed)
+    if main and second and (share > 0.5 or _foreign(index, main, query)):
+        found = judge(second)
+    else:
+        found = judge(main)
+        if share >= _FEW_FOREIGN or (share and max(v[0] for _, v in found.values()) < _WEAK):
+            found = _merged(found, judge(second), index.foreign)
+    return Ranking(sorted(found, key=lambda row: (row not in named, -found[row][0], row)), found)
+
+
+def _merged(
+    english: dict[int, tuple[float, Floats]], other: dict[int, tuple[float, Floats]], foreign: Mask
+) -> dict[int, tuple[float, Floats]]:
+    """Foreign skills as the second encoder judges them; English ones share what that leaves."""
+    abroad = {row: entry for row, entry in other.items() if foreign[row]}
+    home = {row: entry for row, entry in english.items() if row not in abroad}
+    left = 1 - sum(score for score, _ in abroad.values())
+    scale = max(left, 0) / (sum(score for score, _ in home.values()) or 1)
+    return abroad | {row: (score * scale, values) for row, (score, values) in home.items()}
+
+
+def _foreign(index: Index, english: Encoder, query: Query) -> bool:
+    def known(word: str) -> bool:
+        return english.knows(word) or all(t in index.terms.vocabulary for t in terms(word))
+
+    said = [query.text, *(turn.text for turn in query.earlier if turn.role == "user")]
+    return any(language.foreign(text, known) for text in said)
+
+
+def _named(index: Index, text: str) -> list[int]:
+    """Skills that the text names. A plain word, such as `cat`, counts only quoted or alone."""
+    names = [text.strip()]
+    names += (quoted or word for quoted, word in _NAME.findall(text) if quoted or _CODE_LIKE.search(word))
+    return [row for name in names for row in index.spellings.get(name.lstrip("/").casefold(), ())]

@@ -1,0 +1,125 @@
+"""The front door: from a conversation to the skills that it needs."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from skill_router import catalog, encoders
+from skill_router.catalog import Skill, Wire
+from skill_router.errors import SkillRouterError
+from skill_router.index import Index
+from skill_router.ranking import choice, conversation
+from skill_router.ranking.query import Query
+from skill_router.ranking.rank import prepare, rank
+
+
+@dataclass(frozen=True)
+class Match:
+    """`score` is the skill's share of the turn's need: over the catalog, scores add up to 1."""
+
+    skill: Skill
+    score: float = 0.0
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Route:
+    """The skills for one turn, best first."""
+
+    matches: tuple[Match, ...]
+    catalog_tokens: int = 0  # of every skill that the user may see
+
+    @property
+    def skills(self) -> list[Skill]:
+        return [match.skill for match in self.matches]
+
+    @property
+    def names(self) -> list[str]:
+        return [match.skill.name for match in self.matches]
+
+    @property
+    def tokens(self) -> int:
+        """An estimate of what the schemas add to a prompt."""
+        return sum(match.skill.tokens for match in self.matches)
+
+    @property
+    def tokens_saved(self) -> int:
+        return max(self.catalog_tokens - self.tokens, 0)
+
+    def tools(self, wire: Wire = "chat") -> list[dict[str, Any]]:
+        """Full schemas in a provider's shape. They are copies: changing one changes no skill."""
+        copies: list[dict[str, Any]] = json.loads(json.dumps([s.tool(wire) for s in self.skills]))
+        return copies
+
+    def prompt(self) -> str:
+        """The same schemas as text, one JSON object a line, for a model without tool calls."""
+        tools = (skill.tool("chat")["function"] for skill in self.skills)
+        return "\n".join(json.dumps(tool, ensure_ascii=False) for tool in tools)
+
+    def record(self, explain: bool = False) -> dict[str, Any]:
+        """The route as JSON data."""
+        return {
+            "names": self.names,
+            "scores": [match.score for match in self.matches],
+            **({"signals": [dict(match.signals) for match in self.matches]} if explain else {}),
+            "tokens": self.tokens,
+            "tokens_saved": self.tokens_saved,
+        }
+
+    def __repr__(self) -> str:
+        return f"Route(names={self.names}, tokens={self.tokens}, tokens_saved={self.tokens_saved})"
+
+
+class Router:
+    """Picks skills from a catalog. Threads may share one."""
+
+    def __init__(self, tools: Iterable[Any], *, encoder: str | Path | None = None) -> None:
+        self.index = Index(catalog.collect(tools), encoders.choose(encoder))
+        prepare(self.index)
+
+    @classmethod
+    def from_path(cls, path: str | Path, *, encoder: str | Path | None = None) -> Self:
+        """Open a catalog file or folder, or a built index."""
+        return cls(catalog.load(path), encoder=encoder)
+
+    @property
+    def skills(self) -> Mapping[str, Skill]:
+        """Every skill by name, hidden ones too."""
+        return self.index.by_name
+
+    @property
+    def version(self) -> str:
+        """A hash of the catalog's content."""
+        return self.index.version
+
+    def find(self, name: str) -> Skill | None:
+        """The skill with this name or alias."""
+        index = self.index
+        return None if (row := index.row(name)) is None else index.skills[row]
+
+    def route(
+        self,
+        messages: Any,
+        k: int | Literal["auto"] = 5,
+        *,
+        roles: Collection[str] | None = (),
+        always: Collection[str] | None = (),
+    ) -> Route:
+        """The best `k` skills that `roles` permit, and the `always` ones on top of those."""
+        if k != "auto" and (not isinstance(k, int) or isinstance(k, bool) or k < 0):
+            raise SkillRouterError(f"k is {k!r}. Give a whole number from 0 up, or 'auto'.")
+        index = self.index
+        turns = conversation.read(messages)
+        query = Query.of(turns)
+        allowed, catalog_tokens = index.visible(frozenset(_listed(roles)))
+        pinned = choice.pinned(index, _listed(always), allowed)
+        ranked = rank(index, query, allowed, len(pinned) + (choice.MOST if k == "auto" else k))
+        rows = choice.choose(index, query, turns, ranked, k, pinned, allowed)
+        matches = (Match(index.skills[row], *ranked.explain(row)) for row in rows)
+        return Route(tuple(matches), catalog_tokens)
+
+
+def _listed(names: Collection[str] | None) -> Collection[str]:
+    return [names] if isinstance(names, str) else names or ()
