@@ -55,7 +55,9 @@ def dialogue(case: dict) -> str:
     """What the turns of one dialogue, and the variants of one task, have in common."""
     if task := re.fullmatch(r"multi_turn_\D+(\d+)_t\d+", case["id"]):
         return f"multi_turn_{task[1]}"
-    return re.sub(r"_t\d+$|(?<=\d)_\d+$" if "multi_turn" in case["id"] else r"_t\d+$", "", case["id"])
+    return re.sub(
+        r"_t\d+$|(?<=\d)_\d+$" if "multi_turn" in case["id"] else r"_t\d+$", "", case["id"]
+    )
 
 
 def spare(suite: str) -> list[dict]:

@@ -34,7 +34,9 @@ def route(
     width = max(map(len, found.names), default=0)
     for match in found.matches:
         about = " ".join(match.skill.description.split())
-        line = f"{match.score:.3f}  {match.skill.name:{width}}  {about[:60]}{'…' * (len(about) > 60)}"
+        line = (
+            f"{match.score:.3f}  {match.skill.name:{width}}  {about[:60]}{'…' * (len(about) > 60)}"
+        )
         print("".join(filter(str.isprintable, line)))
         if explain:
             print("      ", *(f"{name}={value:.2f}" for name, value in match.signals.items()))

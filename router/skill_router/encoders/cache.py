@@ -66,7 +66,10 @@ def _pack(reading: Reading) -> bytes:
     record = np.zeros((), _layout(*widths))
     record["widths"], record["vector"] = widths, reading.vectors[0]
     kept = np.sort(np.argsort(-reading.weights, kind="stable")[:TOKENS])
-    record["weights"][: len(kept)], record["ids"][: len(kept)] = reading.weights[kept], reading.ids[kept]
+    record["weights"][: len(kept)], record["ids"][: len(kept)] = (
+        reading.weights[kept],
+        reading.ids[kept],
+    )
     record["tokens"][: len(kept)] = np.round(reading.tokens[kept] * TOKEN_SCALE).clip(-127, 127)
     return record.tobytes()
 
@@ -80,7 +83,9 @@ class _Table:
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._db = sqlite3.connect(path, timeout=30)
-            self._db.execute("CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB)")
+            self._db.execute(
+                "CREATE TABLE IF NOT EXISTS records (key BLOB PRIMARY KEY, value BLOB)"
+            )
         except (OSError, sqlite3.Error) as error:
             self._give_up(error)
 

@@ -43,5 +43,7 @@ def read(path: Path) -> Delta:
 def merged(weights: Delta, delta: Delta) -> Delta:
     """A model's weights with the delta added, and its token head."""
     layers = (name.removesuffix(".a") for name in delta if name.endswith(".a"))
-    changed = {f"{n}.weight": weights[f"{n}.weight"] + delta[f"{n}.a"] @ delta[f"{n}.b"] for n in layers}
+    changed = {
+        f"{n}.weight": weights[f"{n}.weight"] + delta[f"{n}.a"] @ delta[f"{n}.b"] for n in layers
+    }
     return {**weights, **changed, "tokens": delta["tokens"]}

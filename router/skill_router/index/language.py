@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from skill_router.index.terms import FUNCTION_WORDS, UNSPACED
+from skill_router.index.words import FUNCTION_WORDS, UNSPACED
 
 # Quoted values and identifiers are in no language.
 _LITERAL = re.compile(
@@ -15,9 +15,9 @@ _OTHER_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W\d_{_LATIN}{UNSPACED}]{{2,}}
 _ENDING = re.compile(r"(?:e?s|e?d|ing)$")
 # Function words of other languages. Most are in an English model's vocabulary too.
 _FOREIGN = frozenset(
-    """al att auf aus avec bir che com con da dan dans das de dei del della dem den der des di die
+    """al att auf aus avec bir che con da dan dans das de dei del della dem den der des di die
     du een ein eine el em en est et het ich il ini ist je la las le les los ma mein mes mi mir mit
-    moi mon na nie och para per por pour que qui se sie su sur um uma un una und une untuk van
+    moi mon na nie och para por que qui se sie su sur um uma un una und une untuk van
     von voor yang zu zum""".split()  # noqa: SIM905
 )
 _ENGLISH = FUNCTION_WORDS - {"am", "an", "also", "as", "do", "her", "in", "me", "so", "was"}

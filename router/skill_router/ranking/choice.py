@@ -41,7 +41,11 @@ def choose(
     allowed: Mask,
 ) -> list[int]:
     """The best rows and their prerequisites, then whichever `always` rows are not among them."""
-    best = [row for row in (ranked.order if k != "auto" else _likely(index, ranked)) if row not in always]
+    best = [
+        row
+        for row in (ranked.order if k != "auto" else _likely(index, ranked))
+        if row not in always
+    ]
     offered = _with_prerequisites(index, best, turns, allowed) if index.providers else iter(best)
     chosen = list(islice((row for row in offered if row not in always), MOST if k == "auto" else k))
     for row in always:  # in its own place if it ranks, else last

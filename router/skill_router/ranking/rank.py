@@ -9,14 +9,16 @@ import numpy as np
 from skill_router.encoders import Encoder, cache
 from skill_router.encoders.base import Floats
 from skill_router.index import Index, language
-from skill_router.index.terms import terms
 from skill_router.index.vectors import Mask
+from skill_router.index.words import terms
 from skill_router.ranking import model, signals
 from skill_router.ranking.query import Query
 
 _FEW_FOREIGN = 0.02  # below this share of a catalog, an English query looks at them only if...
 _WEAK = 0.45  # ...its best cosine with an English skill is below this
-_NAME = re.compile(r"""[`"“「'](\w[^`"”」'\n]{0,127})[`"”」']|(?a:(?<![\w.-])(/?\w+(?:[-.:/]+\w+)*))""")
+_NAME = re.compile(
+    r"""[`"“「'](\w[^`"”」'\n]{0,127})[`"”」']|(?a:(?<![\w.-])(/?\w+(?:[-.:/]+\w+)*))"""
+)
 _CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")
 
 
@@ -87,5 +89,7 @@ def _foreign(index: Index, english: Encoder, query: Query) -> bool:
 def _named(index: Index, text: str) -> list[int]:
     """Skills that the text names. A plain word, such as `cat`, counts only quoted or alone."""
     names = [text.strip()]
-    names += (quoted or word for quoted, word in _NAME.findall(text) if quoted or _CODE_LIKE.search(word))
+    names += (
+        quoted or word for quoted, word in _NAME.findall(text) if quoted or _CODE_LIKE.search(word)
+    )
     return [row for name in names for row in index.spellings.get(name.lstrip("/").casefold(), ())]

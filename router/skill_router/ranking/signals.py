@@ -8,8 +8,8 @@ from skill_router.encoders import Encoder, Reading
 from skill_router.encoders.base import Floats, unit
 from skill_router.encoders.cache import TOKEN_SCALE
 from skill_router.index import Index
-from skill_router.index.terms import terms
 from skill_router.index.vectors import Mask, Rows, Vectors
+from skill_router.index.words import terms
 from skill_router.ranking.query import MAX_EARLIER, Query, reading
 
 SIGNALS = {
@@ -17,7 +17,15 @@ SIGNALS = {
     "clauses": ("clause", "clause_lead", "clause_share", "clause_first", "clause_last"),
     "tokens": ("covered", "answered", "token_share", "token_best"),
     "terms": ("bm25", "bm25_relative", "name_terms", "head_terms"),
-    "history": ("history", "history_share", "previous", "previous_end", "previous_user", "context", "h_covered"),
+    "history": (
+        "history",
+        "history_share",
+        "previous",
+        "previous_end",
+        "previous_user",
+        "context",
+        "h_covered",
+    ),
     "history_terms": ("history_bm25", "history_relative", "history_name"),
     "calls": ("called", "called_last", "called_namespace"),
     "examples": ("example", "examples_mean", "examples"),
@@ -39,7 +47,12 @@ class Evidence(NamedTuple):
 
 
 def gather(
-    index: Index, encoder: Encoder | None, query: Query, allowed: Mask, least: int, wanted: list[int]
+    index: Index,
+    encoder: Encoder | None,
+    query: Query,
+    allowed: Mask,
+    least: int,
+    wanted: list[int],
 ) -> Evidence:
     """At least `least` allowed candidates where there are so many, the `wanted` ones included."""
     words = terms(query.text)
@@ -79,7 +92,9 @@ def gather(
     clauses = len(now.vectors) if encoder else 0
     unknown = sum(word not in index.terms.vocabulary for word in words) / max(len(words), 1)
     counts = np.log1p([len(words), clauses, len(query.earlier), len(allowed)])
-    statistics = np.array([*counts, encoder is index.encoders.second is not None, unknown], np.float32)
+    statistics = np.array(
+        [*counts, encoder is index.encoders.second is not None, unknown], np.float32
+    )
     return Evidence(rows, x, statistics, alike, groups)
 
 
@@ -96,7 +111,9 @@ def _lexical(scores):
 
 def _recollect(now: Reading, past: list[Reading]) -> Floats:
     said = np.stack([turn.vectors[0] for turn in past])
-    return np.vstack([said, past[0].vectors[-1], unit(now.vectors[0] + (said * _FADE[: len(past)]).sum(0) * 0.7)])
+    return np.vstack(
+        [said, past[0].vectors[-1], unit(now.vectors[0] + (said * _FADE[: len(past)]).sum(0) * 0.7)]
+    )
 
 
 def _share(near: Floats, sharpness: float, floor: float) -> Floats:
@@ -109,14 +126,25 @@ def _dense(x, vectors: Vectors, rows, now: Reading, views):
     x[_AT["dense"]] = (own @ views[0]).T
     both = unit(own.sum(1))
     near = (now.vectors[1:] if len(now.vectors) > 1 else now.vectors) @ both.T
-    x[_AT["clauses"]] = near.max(0), (near - near.max(1, keepdims=True)).max(0), _share(near, 20, 0.3).max(0), near[0], near[-1]
+    x[_AT["clauses"]] = (
+        near.max(0),
+        (near - near.max(1, keepdims=True)).max(0),
+        _share(near, 20, 0.3).max(0),
+        near[0],
+        near[-1],
+    )
     if now.weights.size:
         kept = np.argsort(-now.weights)[:32]
         weights = now.weights[kept] / now.weights[kept].sum()
         pairs = vectors.tokens[rows].astype(np.float32) @ (now.tokens[kept].T / TOKEN_SCALE)
         best = pairs.max(1)
         share = _share(best.T, 15, 0.5)
-        x[_AT["tokens"]] = np.vecdot(pairs.max(2), vectors.weights[rows]), best @ weights, weights @ share, (share.T * now.weights[kept]).max(1)
+        x[_AT["tokens"]] = (
+            np.vecdot(pairs.max(2), vectors.weights[rows]),
+            best @ weights,
+            weights @ share,
+            (share.T * now.weights[kept]).max(1),
+        )
     if len(vectors.examples.vectors):
         x[_AT["examples"]] = vectors.examples.nearest(views[0], rows)
         x[_AT["examples"]][2] = np.log1p(x[_AT["examples"]][2])
@@ -136,4 +164,12 @@ def _history(x, vectors, rows, past, query, views):
         pairs = vectors.tokens[rows].astype(np.float32) @ (tokens.T / TOKEN_SCALE)
         covered = np.vecdot(pairs.max(2), vectors.weights[rows])
     fade = _FADE[: len(past)]
-    x[_AT["history"]] = (said * fade).max(0), (_share(said, 20, 0.4) * fade**2).sum(0), said[0], near[-2], said[user], near[-1], covered
+    x[_AT["history"]] = (
+        (said * fade).max(0),
+        (_share(said, 20, 0.4) * fade**2).sum(0),
+        said[0],
+        near[-2],
+        said[user],
+        near[-1],
+        covered,
+    )
