@@ -14,6 +14,8 @@ from skill_router.catalog.files import Faults, fault
 from skill_router.errors import CatalogError
 
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,80}?)["']?[ \t]*:(?!//)""")
+_PROSE = ("name", "description", "owner")
+_RULE = re.compile(r"roles|permission|side.effect", re.IGNORECASE)
 _FENCE = re.compile(r"^(?:-{3,}|\.\.\.)[ \t]*$", re.MULTILINE)
 
 
@@ -80,7 +82,7 @@ def _value(key: str, rest: str, path: Path, line: int) -> Any:
             value = parse_yaml(f"{key}: {rest}", path, line)[key]
             return value.strip() if isinstance(value, str) else value
         except CatalogError:
-            if field and not prose and field not in ("name", "owner"):
+            if (field and field not in _PROSE) or (key == "metadata" and _RULE.search(rest)):
                 raise
     rows = [row for row in rest.split("\n") if not row.startswith("#")]
     for row in rows[1:]:

@@ -37,7 +37,7 @@ def skill(target: Any = None, /, **fields: Any) -> Any:
 
 def from_object(target: Any, **local: Any) -> Skill:
     """A function, or a class or instance with `name`, `description` and `execute`."""
-    inner = target.func if isinstance(target, partial) else target
+    inner: Any = target.func if isinstance(target, partial) else target
     code = getattr(inspect.unwrap(getattr(inner, "execute", inner)), "__code__", None)
     place = f"{code.co_filename}:{code.co_firstlineno}" if code else f"{target!r:.80}"
     fields = known(getattr(inner, "__skill__", {}), place, only=True)

@@ -138,7 +138,8 @@ def _repair(node: Any, at: str, depth: int, refs: list[str]) -> Any:
         elif key in SINGLES:
             out[key] = _repair(value, f"{at}{key}.", depth + 1, refs)
         elif key in _NUMBERS:
-            if not isinstance(value, int | float) or not math.isfinite(value):
+            flag = isinstance(value, bool) and key.startswith("exclusive")
+            if not flag and not (type(value) in (int, float) and abs(value) < math.inf):
                 raise _fault(at, key, "a number")
             out[key] = value
         elif key == "enum" and not isinstance(value, list | tuple):

@@ -33,7 +33,7 @@ class Function:
         self._made_from = function, schema, notes
         self.function = function
         signature = inspect.signature(function).parameters
-        fixed = function.keywords if isinstance(function, partial) else ()
+        self._fixed = fixed = function.keywords if isinstance(function, partial) else {}
         self._context = [p.name for p in signature.values() if _is_context(p)]
         own = [p for p in signature.values() if p.name not in (*self._context, *fixed)]
         named = [p for p in own if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
@@ -61,7 +61,7 @@ class Function:
         elif self._model:
             typed = vars(self._model.model_validate(params))
             params = params | {self._names[key]: value for key, value in typed.items()}
-        params = params | dict.fromkeys(self._context, context)
+        params = params | self._fixed | dict.fromkeys(self._context, context)
         return self.function(*[params.pop(name) for name in self._positional], **params)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,7 +76,7 @@ class Function:
         fields: dict[str, Any] = {}
         for key, p in zip(self._names, named, strict=True):
             note: dict[str, Any] = {"description": notes[p.name]} if notes.get(p.name) else {}
-            hint = Annotated[hints[p.name], Field(alias=p.name, **note)]  # type: ignore[name-defined]
+            hint: Any = Annotated[hints[p.name], Field(alias=p.name, **note)]
             fields[key] = hint, ... if p.default is p.empty else p.default
         config = ConfigDict(json_schema_extra={"additionalProperties": True} if self._open else {})
         return create_model("Arguments", __config__=config, **fields)

@@ -1,7 +1,9 @@
 """The two ways in: objects in memory, and paths."""
 
+import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,6 +17,18 @@ from skill_router.catalog.tools import from_tool, read_tools, unwrapped
 from skill_router.catalog.whole import dependencies, united
 
 MODULE = "python:"
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Loading makes no cycles, and searching a large catalog for them would double its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def collect(objects: Iterable[Any]) -> list[Skill]:
@@ -31,6 +45,7 @@ def collect(objects: Iterable[Any]) -> list[Skill]:
     return skills
 
 
+@_uncollected()
 def load(*paths: str | os.PathLike[str]) -> list[Skill]:
     """Skills from files, folders and `python:dotted.name`s. Raises all their faults as one."""
     faults = Faults()

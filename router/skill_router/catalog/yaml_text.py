@@ -8,7 +8,7 @@ import yaml
 
 from skill_router.errors import CatalogError
 
-MAX_DEPTH = 200
+MAX_DEPTH = 100
 MAX_ALIASED = 5_000_000  # characters that aliases may add to a file
 
 _TAG = "tag:yaml.org,2002:"
@@ -79,4 +79,5 @@ def _check_limits(text: str) -> None:
             aliased += sizes.get(event.anchor, 0)
         if len(opened) > MAX_DEPTH or aliased > MAX_ALIASED:
             problem = f"over {MAX_DEPTH} levels, or aliases that add {MAX_ALIASED:,} characters"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+            mark: Any = event.start_mark
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)

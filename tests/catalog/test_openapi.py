@@ -1,0 +1,89 @@
+import json
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from skill_router.catalog import load
+
+
+def ref(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def api(body, schemas=None, **operation):
+    post = {"requestBody": {"content": {"application/json": {"schema": body}}}, **operation}
+    shared = [{"name": "id", "in": "path", "schema": {"type": "string"}}]
+    return {
+        "openapi": "3.0.3",
+        "paths": {"/nodes/{id}": {"parameters": shared, "post": post}},
+        "components": {"schemas": schemas or {}},
+    }
+
+
+def test_an_operation_with_a_cyclic_body(write):
+    node = {
+        "type": "object",
+        "required": ["serial", "label"],
+        "properties": {
+            "serial": {"type": "integer", "readOnly": True},
+            "label": {"type": "string", "nullable": True},
+            "children": {"type": "array", "items": ref("Node")},
+        },
+    }
+    query = {"name": "id", "in": "query", "schema": {"type": "integer"}}
+    rules = {"x-skill": {"roles": ["admin"]}}
+    (skill,) = load(write("a.json", api(ref("Node"), {"Node": node}, parameters=[query], **rules)))
+    assert (skill.name, skill.side_effect, skill.roles) == ("post_nodes_id", True, ("admin",))
+    assert skill.parameters["required"] == ["id", "label"]
+    assert skill.parameters["properties"] == {
+        "id": {"type": "string"},
+        "query_id": {"type": "integer"},
+        "label": {"type": ["string", "null"]},
+        "children": {"type": "array", "items": {"type": "object"}},
+    }
+
+
+@pytest.mark.parametrize(
+    "body", [{"type": "array"}, {"oneOf": [{"type": "object"}]}, {"properties": {"id": {}}}]
+)
+def test_a_body_that_cannot_be_spread_is_one_argument(write, body):
+    assert list(load(write("a.json", api(body)))[0].parameters["properties"]) == ["id", "body"]
+
+
+def test_references_that_multiply_are_cut_without_refusing_valid_arguments(write):
+    schemas = {
+        f"s{n}": {"properties": {k: ref(f"s{n + 1}") for k in "abcdefgh"}} for n in range(30)
+    }
+    (skill,) = load(write("a.json", api(ref("s0"), schemas | {"s30": {}})))
+    assert "$ref" not in json.dumps(skill.parameters) and skill.tokens < 5000
+    assert Draft202012Validator(skill.parameters).is_valid(
+        {"id": "1", "a": {"b": {"c": {"d": {}}}}}
+    )
+
+
+@pytest.mark.parametrize("body", [ref("Missing"), {"$ref": "other.yaml#/A"}, ref("Self")])
+def test_a_reference_that_leads_nowhere_is_reported(write, faults, body):
+    (fault,) = faults(write("a.json", api(body, {"Self": ref("Self")}, operationId="add")))
+    assert fault.startswith("a.json:") and "/nodes/{id}: $ref" in fault
+
+
+def test_swagger_2(write):
+    parameters = [
+        {"name": "tags", "in": "query", "type": "array", "items": {"type": "string"}},
+        {"name": "key", "in": "header", "type": "string"},
+        {"name": "pet", "in": "body", "schema": {"$ref": "#/definitions/Pet"}},
+    ]
+    document = {
+        "swagger": "2.0",
+        "info": {"title": "Pet shop"},
+        "host": "pets.example",
+        "basePath": "/v2",
+        "security": [{"key": []}],
+        "securityDefinitions": {"key": {"type": "apiKey", "in": "header", "name": "key"}},
+        "paths": {"/pets": {"put": {"operationId": "pets.put", "parameters": parameters}}},
+        "definitions": {"Pet": {"allOf": [{"properties": {"name": {"type": "string"}}}]}},
+    }
+    (skill,) = load(write("a.json", document))
+    assert list(skill.parameters["properties"]) == ["tags", "name"]
+    assert (skill.run.server, skill.run.slots["tags"].separator) == ("https://pets.example/v2", ",")
+    assert skill.run.security[0][0].variable == "SKILL_ROUTER_PET_SHOP_KEY"
