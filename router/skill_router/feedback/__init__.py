@@ -1,0 +1,1 @@
+"""Measuring a catalog, finding what to fix in it, and learning from its use."""

@@ -1,0 +1,25 @@
+"""Files that commands write."""
+
+import os
+from pathlib import Path
+
+from skill_router.errors import SkillRouterError
+
+
+def save(path: Path, text: str) -> None:
+    """Write the whole file or leave the old one."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout
+            path.write_bytes(text.encode(errors="replace"))
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(text.encode(errors="replace"))
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise SkillRouterError(
+            f"{path} cannot be written: {error.strerror}. Name another file."
+        ) from error
