@@ -8,7 +8,8 @@ It refuses what the vendors are documented or reported to refuse, and prices the
         fake.requests[-1].visible    # the tools that the model could call
 """
 
+from benchmarks.fake.agent import Agent
 from benchmarks.fake.prompt import Call, call
 from benchmarks.fake.server import Failure, FakeProvider, Request
 
-__all__ = ["Call", "Failure", "FakeProvider", "Request", "call"]
+__all__ = ["Agent", "Call", "Failure", "FakeProvider", "Request", "call"]

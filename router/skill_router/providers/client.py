@@ -1,0 +1,97 @@
+"""`wrap`: one hook in a copy of an SDK client."""
+
+import inspect
+from collections.abc import Callable, Collection
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from skill_router.catalog import Wire
+from skill_router.errors import SkillRouterError
+from skill_router.state import CallLog, Store, open_store
+
+if TYPE_CHECKING:
+    from skill_router.providers.settings import Settings
+    from skill_router.router import Route, Router
+
+Client = TypeVar("Client")
+
+# The requests that carry tools or a history, and whether the model replies to them.
+_ENDPOINTS: dict[str, tuple[Wire, bool]] = {
+    "/chat/completions": ("chat", True),
+    "/responses": ("responses", True),
+    "/responses/input_tokens": ("responses", False),
+    "/v1/messages": ("anthropic", True),
+    "/v1/messages/count_tokens": ("anthropic", False),
+}
+
+
+def wrap(
+    client: Client,
+    router: "Router | None" = None,
+    *,
+    k: int | Literal["auto"] = "auto",
+    roles: Collection[str] = (),
+    always: Collection[str] = (),
+    on_route: "Callable[[Route], Any] | None" = None,
+    append: bool | None = None,
+    budget: int = 20_000,
+    store: Store | str | PathLike[str] = "memory",
+    log: CallLog | str | PathLike[str] | None = None,
+) -> Client:
+    """A copy of an OpenAI or Anthropic client whose requests carry only the tools they need.
+
+    With no `router` it routes each request's own `tools`. With one it offers that catalog, and
+    the request's other tools pass through. One request can set `k`, `roles` and `always` with
+    `extra_body={"skill_router": {"roles": ["sales"]}}`.
+
+    Args:
+        k: The most skills that a turn adds, or "auto" for as many as are likely to be needed.
+        roles: The user's roles. Skills that need another one are never offered or found.
+        always: Skills to offer on every turn.
+        on_route: Called before each request with a `Route` of everything that it offers.
+        append: Whether to add tools in mid-conversation, which keeps the prompt cache. By
+            default, where the vendor's own endpoint and the model are known to support it.
+        budget: Tokens of schemas that a conversation may gather before it starts afresh.
+        store: Holds what cannot be recomputed from a history. Replicas may share one: give
+            a `redis://` URL or the path of a SQLite file.
+        log: A file in which to record what was asked, offered, searched for and called.
+    """
+    from skill_router.providers.settings import Settings, Shelf
+    from skill_router.router import Router
+
+    if not all(hasattr(type(client), name) for name in ("request", "copy", "base_url")):
+        raise SkillRouterError(
+            f"Cannot wrap {client!r:.80}. Give a client of the openai or anthropic package, "
+            "such as OpenAI() or AsyncAnthropic()."
+        )
+    if router is not None and not isinstance(router, Router):
+        raise SkillRouterError(f"router is {router!r:.80}. Give a Router, such as Router(tools).")
+    log = log if log is None or isinstance(log, CallLog) else CallLog(log)
+    settings = Settings(
+        router, k, roles, always, append, budget, open_store(store), on_route, log, Shelf(router)
+    )
+    return _hooked(client, settings)  # type: ignore[no-any-return]
+
+
+def _hooked(original: Any, settings: "Settings", **options: Any) -> Any:
+    """Every method of both SDKs ends in `client.request`, so that is the one thing to replace."""
+    from skill_router.providers.call import Call
+    from skill_router.providers.transport import Async, Blocking, finished
+    from skill_router.providers.wires import WIRES
+
+    client = type(original).copy(original, **options)
+    plain = type(client).request
+    asynchronous = inspect.iscoroutinefunction(inspect.unwrap(plain))
+    steps = Async() if asynchronous else Blocking()
+
+    def request(cast_to: Any, options: Any, **how: Any) -> Any:
+        endpoint = _ENDPOINTS.get(options.url.partition("?")[0])
+        if endpoint is None or options.method.lower() != "post":
+            return type(client).request(client, cast_to, options, **how)
+        call = Call(client, steps, cast_to, options, **how)
+        running = call.run(settings, WIRES[endpoint[0]], endpoint[1])
+        return running if asynchronous else finished(running)
+
+    client.request = request
+    client.copy = client.with_options = lambda **options: _hooked(client, settings, **options)
+    return client

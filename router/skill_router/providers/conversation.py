@@ -1,0 +1,155 @@
+"""The caller's conversation as the provider knows it: with its searches and its offered skills."""
+
+import json
+import logging
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from skill_router.catalog import alias_of
+from skill_router.providers.history import Exchange, exchanges, keys
+from skill_router.providers.memory import Memory, Record
+from skill_router.providers.selection import K, Selector, remembered, standing
+from skill_router.providers.settings import Settings
+from skill_router.providers.wires import Answer, Format, Json
+from skill_router.ranking.conversation import Turn, read
+from skill_router.router import Route
+
+log = logging.getLogger("skill_router")
+
+ON_SERVER = -1  # the request number of a skill that an earlier, server-held request appended
+_RECENT_TURNS, _RECENT_LENGTH = 12, 3000
+
+
+class Conversation:
+    """Taken from the store as far as that knows it, and recomputed from there on."""
+
+    def __init__(self, settings: Settings, wire: Format, body: Json, append: bool) -> None:
+        self.wire, self.memory, self._body = wire, Memory(settings.store), body
+        self.held = wire.held(body)
+        found = self.memory.recall(self.held) if self.held else None
+        self.lost = bool(self.held and not found)
+        tools = self.memory.get(found.tools) if found and found.tools else body.get("tools")
+        self.box = box = settings.shelf.take(wire, tools)
+        self.idle = not (box.skills or found or (self.held and "thread" in body))
+        self.roles = tuple(settings.roles)
+        self.skills, search = box.visible(self.roles)
+        self.standing = standing(self.skills, settings.always, settings.k)
+
+        self._given = exchanges(wire, self._items())
+        known = -1
+        if not self.held and not self.idle:
+            known, found = self._latest(append)
+        self.record = record = found or Record(append, [])
+        if not record.search or record.roles != list(self.roles):
+            record.roles, record.search = list(self.roles), search.description
+        # A thread's tools are fixed, and one that is not remembered cannot be created again.
+        frozen = self.lost and "thread" in body and not append
+        self.selector = Selector(
+            self.route,
+            {} if frozen else {n: s for n, s in self.skills.items() if n not in self.standing},
+            settings.k,
+            record.append,
+            budget=None if self.held and record.append else settings.budget,
+            room=wire.max_tools - len(box.passed) - len(self.standing) - 1,
+            selection=record.selection,
+        )
+        self.history: list[Exchange] = []
+        self.turns = [Turn(role, text, tuple(calls)) for role, text, calls in record.recent]
+        self._replay(known)
+
+    def route(self, turns: Sequence[Turn], k: K) -> Route:
+        for router in self.box.routers():
+            try:
+                return remembered(router(), turns, k, self.roles)
+            except Exception:
+                log.exception("Routing failed, so the request goes out with a simpler selection")
+        return Route(())
+
+    def _items(self) -> list[Json]:
+        """A copy of the caller's history, under the names that the provider knows."""
+        given = self._body.get(self.wire.history) or []
+        given = [{"role": "user", "content": given}] if isinstance(given, str) else given
+        items: list[Json] = json.loads(json.dumps(given, default=_plain))
+        for mention in self.wire.mentions(items):
+            if mention["name"] not in self.box.taken:
+                mention["name"] = alias_of(mention["name"])
+        return items
+
+    def _keys(self, history: Sequence[Exchange], append: bool) -> list[str]:
+        return list(keys(self.wire, history, self._body, [self.wire.name, append, self.roles]))
+
+    def _latest(self, append: bool) -> tuple[int, Record | None]:
+        for at, key in reversed(list(enumerate(self._keys(self._given, append)))):
+            if self._given[at].reply and (record := self.memory.recall(key)):
+                return at, record
+        return -1, None
+
+    def _replay(self, known: int) -> None:
+        """Put the searches back, and select for each request after the one that is known."""
+        due, selector = self.record.due, self.selector
+        for at, (ask, reply) in enumerate(self._given):
+            ask, self._latest_start = self.wire.results(due, ask), len(self.history)
+            said, due = self.record.hidden.get(str(at), ([Exchange([], reply)], []))
+            self.history += [Exchange(ask, said[0].reply), *said[1:]]
+            self.turns += (new := read(ask))
+            if at > known:
+                self._mind_compaction(ask)
+                selector.ask(self._latest_start, self.turns, new)
+            self.turns += read(reply)
+            if at >= known:
+                selector.called(len(self.history) - 1, self._called(reply))
+                self._mind_compaction(reply)
+        # What the user has just said, unless this request only brings results.
+        self.query = "" if reply else next((t.text for t in new[::-1] if t.role == "user"), "")
+        if due:
+            self.history.append(Exchange(self.wire.results(due), []))
+
+    def _mind_compaction(self, items: Sequence[Json]) -> None:
+        if self.record.append and self.wire.forgets(items):
+            self.selector.forget()
+
+    def _called(self, items: Sequence[Json]) -> list[str]:
+        named = (self.box.by_alias.get(mention["name"]) for mention in self.wire.mentions(items))
+        return [skill.name for skill in named if skill]
+
+    def keep_by_history(self, shown: list[Json], due: list[Answer]) -> None:
+        """Store it under the history that the caller will send next, which ends in `shown`."""
+        first, *rest = self.history[self._latest_start :]
+        if rest or due:
+            self.record.hidden[str(len(self._given) - 1)] = [Exchange([], first.reply), *rest], due
+        ask, before = self._given[-1]
+        key = self._keys([*self._given[:-1], Exchange(ask, before + shown)], self.record.append)[-1]
+        self.memory.put(key, self.record.dump())
+
+    def keep_by_id(
+        self, ids: Sequence[str], shown: list[Json], due: list[Answer], appended: Collection[str]
+    ) -> None:
+        """Store it for a request that will bring only an id, and what is new."""
+        record, selection = self.record, self.record.selection
+        selection.note_calls(self._called(shown))
+        if record.append:
+            found = [(0, name) for name in selection.at(len(self.history))]
+            selection.added = [(ON_SERVER, name) for name in sorted(appended)] + found
+        else:
+            selection.kept, selection.added = selection.names, []
+        self._mind_compaction(shown)
+        turns = [*self.turns, *read(shown)]
+        older = tuple(dict.fromkeys(name for turn in turns[:-_RECENT_TURNS] for name in turn.calls))
+        record.recent = [Turn("assistant", "", older)]
+        record.recent += [t._replace(text=t.text[:_RECENT_LENGTH]) for t in turns[-_RECENT_TURNS:]]
+        record.hidden, record.due = {}, due
+        aliases = map(alias_of, (*self.standing, *selection.names))
+        record.names |= {
+            alias: self.box.names[alias] for alias in aliases if alias in self.box.names
+        }
+        if "thread" in self._body and not self.held and self._body.get("tools"):
+            record.tools = self.box.key
+            self.memory.put(record.tools, self.box.source.decode())
+        for key in ids:
+            self.memory.put(key, record.dump())
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return list(value)

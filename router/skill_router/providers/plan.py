@@ -1,0 +1,145 @@
+"""One call of the caller's: the requests that go out for it. Nothing here touches the network."""
+
+import logging
+import re
+from time import perf_counter
+
+from skill_router.providers.conversation import Conversation
+from skill_router.providers.history import Exchange, text_of
+from skill_router.providers.search import findings
+from skill_router.providers.settings import Settings
+from skill_router.providers.wires import Answer, Call, Format, Json, claude
+from skill_router.providers.wires.base import View, summed
+from skill_router.providers.writer import Writer
+from skill_router.ranking.conversation import Turn
+from skill_router.router import Match, Route
+
+log = logging.getLogger("skill_router")
+
+MAX_SEARCHES = 3  # rounds of them in one call
+_FOUND = 5
+_UNANSWERED = re.compile(r"No tool output found|without `tool_result`")
+_CALL_ID = re.compile(r"\b(?:call|toolu)_[\w-]+")
+
+
+class Plan:
+    """Send `request()` until `advance(reply)` is false, then `remember`."""
+
+    def __init__(self, settings: Settings, wire: Format, body: Json, host: str) -> None:
+        start, append = perf_counter(), settings.append
+        if append is None or wire.name == "chat":
+            append = wire.appends(host, body.get("model") or "")
+        self.wire, self._k, self._settings = wire, settings.k, settings
+        self._talk = talk = Conversation(settings, wire, body, append)
+        self._writer = Writer(talk, body, _FOUND if self._k == "auto" else self._k or 1)
+        self.idle = talk.idle  # there is nothing to route, so replies need no change
+        # Besides searches, the wrapper answers calls to skills that this user may not see.
+        names = talk.record.names | talk.box.names
+        permitted = {skill.alias for skill in talk.skills.values()} | talk.box.taken
+        self.view = View(names, {talk.box.search, *(names.keys() - permitted)})
+        self.spent: Json | None = None  # the usage of replies that the caller does not get
+        self.rounds = 0
+        self._lead = ""  # their text, where a stream has shown it
+        self._thinks = True
+        self._ms = round((perf_counter() - start) * 1000, 1)
+
+    def request(self) -> tuple[Json, list[str]]:
+        body, betas = self._writer.write()
+        if self.rounds > MAX_SEARCHES:
+            body["tool_choice"] = self.wire.no_choice
+        if not self._thinks:
+            body["messages"] = claude.without_thinking(body["messages"])
+        return body, betas
+
+    def report(self) -> Route:
+        """Log what the next request offers, and return it."""
+        talk, settings, route = self._talk, self._settings, self._route()
+        log.info("Offering %s, which saves about %d tokens", route.names, route.tokens_saved)
+        if talk.query and not self.rounds:
+            fields = {"tokens": route.tokens, "tokens_saved": route.tokens_saved, "ms": self._ms}
+            version = talk.box.version
+            settings.note("route", query=talk.query, offered=route.names, catalog=version, **fields)
+        return route
+
+    def _route(self) -> Route:
+        """Everything on offer, this turn's best first."""
+        talk, offered = self._talk, self._writer.offered()
+        asked = max((at for at, turn in enumerate(talk.turns) if turn.role == "user"), default=-1)
+        ranked = (
+            talk.route(talk.turns[: asked + 1], self._k).matches if talk.selector.skills else ()
+        )
+        matches = {match.skill.name: match for match in ranked if match.skill.name in offered}
+        matches |= {name: Match(talk.skills[name]) for name in offered if name not in matches}
+        return Route(tuple(matches.values()), sum(skill.tokens for skill in talk.skills.values()))
+
+    def mend(self, refusal: str) -> bool:
+        """After a 400 that lost state may have caused, change the request. True to send it."""
+        talk, thinking = self._talk, self._writer.body.get("thinking") or {}
+        if claude.STALE_THINKING in refusal and self._thinks and not self.idle:
+            log.warning("Earlier thinking is bound to other tools, and is left out")
+            self._thinks = False
+            return not thinking.get("block_binding")
+        ask, reply = talk.history[0]
+        calls = [call for call in dict.fromkeys(_CALL_ID.findall(refusal)) if call not in str(ask)]
+        if not (talk.lost and calls and _UNANSWERED.search(refusal)) or self.idle:
+            return False
+        log.warning("The store has lost this conversation, and with it a search's result")
+        lost = "The result was lost. Call the tool again if you still need it."
+        answers = [Answer(call, lost, error=True) for call in calls]
+        talk.history[0] = Exchange(self.wire.results(answers, ask), reply)
+        return True
+
+    def advance(self, reply: Json, streamed: bool = False) -> bool:
+        """Take in a reply. True if it only searched, so that another request must follow."""
+        wire, history = self.wire, self._talk.history
+        self._reply, said = reply, wire.said(reply)
+        if dropped := [change.get("path") for change in claude.dropped_thinking(reply)]:
+            log.warning("Thinking was dropped, since what came before it has changed: %s", dropped)
+        self._due = []
+        for call in wire.calls(said):
+            if call.name in self.view.hidden:
+                self._due.append(self._answer(call))
+            elif skill := self._talk.box.by_alias.get(call.name):
+                self._settings.note(
+                    "call", skill=skill.name, arguments=call.arguments, call_id=call.id
+                )
+        history[-1] = Exchange(history[-1].ask, history[-1].reply + said)
+        if not self._due or self.rounds > MAX_SEARCHES:
+            return False
+        if not wire.is_final(wire.shown(reply, self.view)):
+            return False  # the answers go out with the caller's own
+        history.append(Exchange(wire.results(self._due), []))
+        self.spent = summed(self.spent, reply.get("usage"))
+        self._lead += text_of(said) if streamed else ""
+        self.rounds += 1
+        self._writer.follow(reply)
+        return True
+
+    def _answer(self, call: Call) -> Answer:
+        talk = self._talk
+        if call.name != talk.box.search:
+            return Answer(call.id, "This tool is not available.", error=True)
+        if self.rounds >= MAX_SEARCHES:
+            return Answer(call.id, "No more searches are possible now.", error=True)
+        query = call.arguments.get("query") if isinstance(call.arguments, dict) else call.arguments
+        if not isinstance(query, str) or not query.strip():
+            return Answer(call.id, "Give `query`: the task to do, in a few words.", error=True)
+        found = talk.route([Turn("user", query)], _FOUND).names if talk.selector.skills else []
+        found = [name for name in found if name in talk.selector.skills]
+        talk.selector.offer(len(talk.history), found)
+        self._settings.note("search", query=query, found=found)
+        log.info("The model searched, and found %s", found)
+        last = "\nThat was the last search for now." if self.rounds == MAX_SEARCHES - 1 else ""
+        return Answer(call.id, findings(talk.skills[name] for name in found) + last)
+
+    def remember(self, shown_id: str | None) -> None:
+        """Store the conversation under whatever the caller's next request may know it by."""
+        wire, talk, reply = self.wire, self._talk, self._reply
+        shown = wire.said(wire.shown(reply, View(hidden=self.view.hidden)))
+        shown = [{"role": "assistant", "content": self._lead}, *shown]
+        if not talk.held:
+            talk.keep_by_history(shown, self._due)
+        if ids := wire.holds(self._writer.body, shown_id):
+            talk.record.upstream = None if reply.get("id") == shown_id else reply.get("id")
+            self._writer.close(wire.said(reply))
+            talk.keep_by_id(ids, shown, self._due, self._writer.appended)
