@@ -10,6 +10,7 @@ from skill_router import catalog, encoders
 from skill_router.catalog import Skill, Wire
 from skill_router.errors import SkillRouterError
 from skill_router.index import Index
+from skill_router.index.follow import Follower
 from skill_router.ranking import choice, conversation
 from skill_router.ranking.query import Query
 from skill_router.ranking.rank import prepare, rank
@@ -75,14 +76,32 @@ class Route:
 class Router:
     """Picks skills from a catalog. Threads may share one."""
 
-    def __init__(self, tools: Iterable[Any], *, encoder: str | Path | None = None) -> None:
-        self.index = Index(catalog.collect(tools), encoders.choose(encoder))
-        prepare(self.index)
+    def __init__(self, tools: Iterable[Any] | Index, *, encoder: str | Path | None = None) -> None:
+        if not isinstance(tools, Index):
+            tools = Index(catalog.collect(tools), encoders.choose(encoder))
+        self.index = _ready(tools)
+        self._follower: Follower | None = None
 
     @classmethod
-    def from_path(cls, path: str | Path, *, encoder: str | Path | None = None) -> Self:
-        """Open a catalog file or folder, or a built index."""
-        return cls(catalog.load(path), encoder=encoder)
+    def from_path(
+        cls, path: str | Path, *, encoder: str | Path | None = None, follow: bool = False
+    ) -> Self:
+        """Open a catalog file or folder, or a built index. With `follow`, keep up with it."""
+        follower = Follower(path, encoder, _ready)
+        router = cls(follower.open())
+        router._follower = follower
+        if follow:
+            follower.start(router)
+        return router
+
+    def reload(self) -> bool:
+        """Take up a change at the path now, if there is one. A bad one raises, and is left."""
+        return self._follower is not None and self._follower.update(self)
+
+    @property
+    def stale(self) -> str | None:
+        """Why the last change at the path was refused, while that change stands."""
+        return self._follower.fault if self._follower else None
 
     @property
     def skills(self) -> Mapping[str, Skill]:
@@ -119,6 +138,11 @@ class Router:
         rows = choice.choose(index, query, turns, ranked, k, pinned, allowed)
         matches = (Match(index.skills[row], *ranked.explain(row)) for row in rows)
         return Route(tuple(matches), catalog_tokens)
+
+
+def _ready(index: Index) -> Index:
+    prepare(index)
+    return index
 
 
 def _listed(names: Collection[str] | None) -> Collection[str]:

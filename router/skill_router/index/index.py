@@ -3,9 +3,8 @@
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
-from types import MappingProxyType
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -15,32 +14,77 @@ from skill_router.index import language, texts
 from skill_router.index.terms import Terms
 from skill_router.index.vectors import Mask, Rows, Vectors
 
+_MASKS = 256  # sets of roles that are remembered
+
 
 class Index:
-    """Skills in order of name, with their terms and, for each encoder, their vectors."""
+    """Skills in order of name, with their terms and, for each encoder, their vectors.
 
-    def __init__(self, skills: Iterable[Skill], encoders: Encoders) -> None:
+    Whatever is derived from all the skills is a cached property, which a stored index fills in.
+    """
+
+    def __init__(
+        self, skills: Iterable[Skill], encoders: Encoders, earlier: "Index | None" = None
+    ) -> None:
+        """Texts that `earlier` has encoded are not encoded again."""
         self.skills: Sequence[Skill] = sorted(skills, key=lambda skill: skill.name)
         self.encoders = encoders
         self.rows = {skill.name: row for row, skill in enumerate(self.skills)}
-        self._heads = texts.heads(self.skills)
-        self.terms = Terms.build(self.skills, self._heads)
-        self.visible = lru_cache(64)(self._visible)
-        self._vectors: dict[Encoder, Vectors] = {}
+        self._start()
+        if earlier:
+            self._earlier.update({e: earlier.known(e.key) for e in encoders if e})
+
+    def _start(self) -> None:
+        self._vectors: dict[str, Vectors] = {}
+        self._earlier = dict[Encoder, Vectors | None]()
+        self._masks: dict[frozenset[str], tuple[Mask, int]] = {}
         self._encoding = threading.Lock()
 
     def vectors(self, encoder: Encoder, progress: cache.Progress | None = None) -> Vectors:
         """Made at first need, once."""
-        if encoder not in self._vectors:
+        if (key := encoder.key) not in self._vectors:
             with self._encoding:
-                if encoder not in self._vectors:
-                    built = Vectors.build(self.skills, self._heads, encoder, progress)
-                    self._vectors[encoder] = built
-        return self._vectors[encoder]
+                self._vectors[key] = self.known(key) or Vectors.build(
+                    self.skills, self._heads, encoder, progress, self._earlier.pop(encoder, None)
+                )
+        return self._vectors[key]
+
+    def known(self, key: str) -> Vectors | None:
+        """The vectors of the encoder with this key, if they need no encoding."""
+        return self._vectors.get(key)
+
+    def warm(self, like: "Index | None" = None) -> None:
+        """Do now what a first request would wait for: for each encoder, or those `like` uses."""
+        self.visible(frozenset())
+        for at, encoder in enumerate(self.encoders):
+            used = not like or not (other := like.encoders[at]) or other.key in like._vectors
+            if encoder and used and self.skills:
+                self.vectors(encoder).search(encoder.read("ready").vectors, 1, None)
+        _ = self.terms, self.spellings, self.groups, self.aliases, self.always, self.providers
 
     def row(self, name: str) -> int | None:
         """The row of a name or of its alias."""
-        return self.rows.get(name, self._aliases.get(name))
+        return self.rows.get(name, self.aliases.get(name))
+
+    def visible(self, roles: frozenset[str]) -> tuple[Mask, int]:
+        """The skills that these roles may see, and their tokens."""
+        if (found := self._masks.get(roles)) is None:
+            mask = np.zeros(len(self.skills), bool)
+            for row in np.flatnonzero(self.audiences == np.arange(len(mask))).tolist():
+                mask[row] = self.skills[row].visible(roles)
+            mask = mask[self.audiences]
+            if len(self._masks) >= _MASKS:
+                self._masks.clear()
+            found = self._masks[roles] = mask, int(self.tokens @ mask)
+        return found
+
+    @property
+    def by_name(self) -> Mapping[str, Skill]:
+        return _ByName(self)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.build(self.skills, self._heads)
 
     @cached_property
     def version(self) -> str:
@@ -90,14 +134,30 @@ class Index:
         return np.array([skill.tokens for skill in self.skills], np.int64)
 
     @cached_property
-    def by_name(self) -> Mapping[str, Skill]:
-        return MappingProxyType({skill.name: skill for skill in self.skills})
-
-    def _visible(self, roles: frozenset[str]) -> tuple[Mask, int]:
-        """The skills that these roles may see, and their tokens."""
-        mask = np.array([skill.visible(roles) for skill in self.skills], bool)
-        return mask, int(self.tokens[mask].sum())
+    def audiences(self) -> Rows:
+        """For each skill, the first row that is shown by the same rules."""
+        first: dict[object, int] = {}
+        rules = ((skill.mode, skill.status, skill.roles) for skill in self.skills)
+        return np.array([first.setdefault(rule, row) for row, rule in enumerate(rules)], np.int64)
 
     @cached_property
-    def _aliases(self) -> dict[str, int]:
+    def aliases(self) -> dict[str, int]:
         return {s.alias: row for row, s in enumerate(self.skills) if s.alias != s.name}
+
+    @cached_property
+    def _heads(self) -> list[str]:
+        return texts.heads(self.skills)
+
+
+class _ByName(Mapping[str, Skill]):
+    def __init__(self, index: Index) -> None:
+        self._skills, self._rows = index.skills, index.rows
+
+    def __getitem__(self, name: str) -> Skill:
+        return self._skills[self._rows[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)

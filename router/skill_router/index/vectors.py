@@ -1,5 +1,6 @@
 """A catalog as one encoder sees it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +14,12 @@ from skill_router.catalog import Skill
 from skill_router.encoders import Encoder, cache
 from skill_router.encoders.base import Floats, unit
 from skill_router.index import texts
+from skill_router.index.files import Arrays
 
 Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 _MAX_SAMPLE = 2000  # characters of an example
+_FIELDS = {"vectors": "vector", "tokens": "tokens", "ids": "ids", "telling": "weights"}  # records'
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,18 @@ class Samples:
         return found
 
 
-@dataclass(frozen=True)
 class Vectors:
     """Row `r` of each array belongs to the index's skill `r`."""
 
-    texts: Floats  # skill, head or full text, dimension
-    tokens: NDArray[np.int8]  # skill, token of the head, dimension
-    weights: Floats  # skill, token: how telling and how rare it is; a skill's add up to 1
-    examples: Samples
-    not_for: Samples
+    def __init__(self, arrays: Arrays) -> None:
+        """`vectors` has each skill's head and full text, then all examples, then all `not_for`."""
+        self.arrays = arrays
+        self.tokens: NDArray[np.int8] = arrays["tokens"]  # skill, token of the head, dimension
+        self.weights: Floats = arrays["weights"]  # skill, token: how telling and rare; sum 1
+        size, starts = len(self.tokens), arrays["starts"]
+        own, *samples = np.split(arrays["vectors"], [2 * size, 2 * size + starts[0, -1]])
+        self.texts: Floats = own.reshape(size, 2, -1)  # skill, head or full text, dimension
+        self.examples, self.not_for = map(Samples, samples, starts)
 
     @classmethod
     def build(
@@ -57,22 +63,16 @@ class Vectors:
         heads: Sequence[str],
         encoder: Encoder,
         progress: cache.Progress | None = None,
+        earlier: "Vectors | None" = None,
     ) -> Self:
         lists = [s.examples for s in skills], [s.not_for for s in skills]
-        samples = [[text[:_MAX_SAMPLE] for own in kind for text in own] for kind in lists]
-        parts = [heads, [texts.full(skill) for skill in skills], *samples]
-        records = cache.records(encoder, [text for part in parts for text in part], progress)
-        head, full, *rest = np.split(records, np.cumsum([len(part) for part in parts[:-1]]))
-        weights = head["weights"] * np.log1p(len(skills) / _spread(head["ids"]))
-        return cls(
-            np.stack([head["vector"], full["vector"]], 1),
-            head["tokens"].copy(),
-            (weights / weights.sum(1, keepdims=True).clip(min=1e-9)).astype(np.float32),
-            *(
-                Samples(part["vector"].copy(), np.cumsum([0, *map(len, kind)]))
-                for part, kind in zip(rest, lists, strict=True)
-            ),
-        )
+        every = [t for s, head in zip(skills, heads, strict=True) for t in (head, texts.full(s))]
+        every += (text[:_MAX_SAMPLE] for kind in lists for own in kind for text in own)
+        arrays = _encoded(every, len(skills), encoder, progress, earlier)
+        weights = arrays["telling"] * np.log1p(len(skills) / _spread(arrays["ids"]))
+        weights /= weights.sum(1, keepdims=True).clip(min=1e-9)
+        starts = np.array([np.cumsum([0, *map(len, kind)]) for kind in lists])
+        return cls(arrays | {"weights": weights.astype(np.float32), "starts": starts})
 
     def search(self, queries: Floats, depth: int, allowed: Mask | None) -> Rows:
         """The nearest allowed rows for each query, by its texts or by an example. -1 is none."""
@@ -95,6 +95,38 @@ class Vectors:
         index.add(self.examples.vectors)
         rows = np.arange(len(self.texts))
         return index, np.concatenate([rows, rows.repeat(np.diff(self.examples.starts))])
+
+
+def _encoded(
+    every: list[str],
+    size: int,
+    encoder: Encoder,
+    progress: cache.Progress | None,
+    earlier: Vectors | None,
+) -> Arrays:
+    """Each text's vector and each head's tokens: from `earlier` where it has them, else encoded."""
+    is_head = np.zeros(len(every), bool)
+    is_head[: 2 * size : 2] = True
+    keys = [
+        hashlib.sha256(f"{head} {text}".encode(errors="replace")).digest()[:16]
+        for head, text in zip(is_head.tolist(), every, strict=True)
+    ]
+    old = earlier.arrays if earlier else {}
+    places = {key: at for at, key in enumerate(old["keys"].tolist())} if old else {}
+    source = np.array([places.get(key, -1) for key in keys])
+    new = np.flatnonzero(source < 0)
+    records = cache.records(encoder, [every[at] for at in new], progress) if len(new) else None
+    arrays: Arrays = {"keys": np.array(keys, "V16")}
+    for name, field in _FIELDS.items():
+        whole = name == "vectors"
+        rows, fresh = (source, new >= 0) if whole else (source[is_head] // 2, is_head[new])
+        if old:
+            arrays[name] = old[name][rows]
+            if records is not None:
+                arrays[name][rows < 0] = records[field][fresh]
+        elif records is not None:
+            arrays[name] = np.ascontiguousarray(records[field][fresh])
+    return arrays
 
 
 def _spread(ids: NDArray[np.int32]) -> NDArray[np.int64]:

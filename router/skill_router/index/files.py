@@ -1,0 +1,127 @@
+"""Files that survive a crash, prove that they are whole, and can be held against pruning."""
+
+import hashlib
+import mmap
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from math import prod
+from pathlib import Path
+from typing import Any, BinaryIO, NotRequired, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+CHEAP = 32 << 20  # bytes: a file up to this size is hashed at every opening
+_ALIGNMENT = 64
+
+
+class Damaged(Exception):
+    """A file is not what was written. The message names it."""
+
+
+class Entry(TypedDict):
+    """What a manifest says of a file."""
+
+    size: int
+    sha256: str
+    arrays: NotRequired[dict[str, tuple[str, tuple[int, ...], int]]]  # type, shape and offset
+
+
+def write(path: Path, chunks: Iterable[bytes | memoryview]) -> None:
+    """Replace `path` in one step, with content that is already on the disk."""
+    draft = path.with_name(f"{path.name}.draft")
+    with draft.open("wb") as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    sync(path.parent)
+
+
+def sync(folder: Path) -> None:
+    """Put a folder's list of names on the disk."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def describe(path: Path) -> Entry:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+        return {"size": file.tell(), "sha256": digest.hexdigest()}
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> Entry:
+    """The arrays' bytes, then the hash of those: it tells even a huge file from another build's."""
+    layout, chunks, size, digest = {}, list[bytes | memoryview](), 0, hashlib.sha256()
+    for name, array in arrays.items():
+        layout[name] = array.dtype.str, array.shape, size
+        padding = bytes(-array.nbytes % _ALIGNMENT)
+        chunks += np.ascontiguousarray(array).ravel().view(np.uint8).data, padding
+        size += array.nbytes + len(padding)
+    for chunk in chunks:
+        digest.update(chunk)
+    write(path, [*chunks, digest.digest()])
+    return {"size": size + digest.digest_size, "sha256": digest.hexdigest(), "arrays": layout}
+
+
+def check(path: Path, entry: Entry, limit: float = CHEAP) -> mmap.mmap:
+    """The file, mapped read-only, if its size is right and, up to `limit` bytes, its hash."""
+    with path.open("rb") as file:
+        if (size := os.fstat(file.fileno()).st_size) != entry["size"]:
+            raise Damaged(f"{path} has {size:,} bytes, not {entry['size']:,}")
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        sealed = "arrays" in entry
+        if sealed and data[-32:].hex() != entry["sha256"]:
+            raise Damaged(f"{path} does not belong to this version")
+        if size <= limit:  # read, not mapped, so that checking takes no memory
+            digest, left = hashlib.sha256(), size - 32 * sealed
+            while left and (chunk := file.read(min(left, 1 << 18))):
+                digest.update(chunk)
+                left -= len(chunk)
+            if digest.hexdigest() != entry["sha256"]:
+                raise Damaged(f"{path} does not match its checksum")
+    return data
+
+
+def read_arrays(path: Path, entry: Entry, limit: float = CHEAP) -> Arrays:
+    """Views of the mapped file. NumPy makes only plain values from a buffer, never objects."""
+    data = check(path, entry, limit)
+    return {
+        name: np.frombuffer(data, kind, prod(shape), offset).reshape(shape)
+        for name, (kind, shape, offset) in entry["arrays"].items()
+    }
+
+
+def hold(path: Path) -> BinaryIO:
+    """The open file, which `release` leaves alone until it is closed or its process ends."""
+    file = path.open("rb")
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH)
+        except OSError:  # a file system without locks; what is mapped outlives its name anyway
+            return file
+    return file
+
+
+def release(path: Path) -> bool:
+    """Delete the file unless someone holds it. Says whether it is gone."""
+    try:
+        if sys.platform == "win32":  # which refuses to delete an open file
+            path.unlink()
+            return True
+        import fcntl
+
+        with path.open("rb+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path.unlink()
+    except OSError:
+        return not path.exists()
+    return True

@@ -1,0 +1,141 @@
+"""An index as files, and back. Opening maps them, and does no work for each skill."""
+
+import json
+import logging
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from functools import cached_property
+from math import inf
+from typing import Any, overload
+
+import numpy as np
+
+from skill_router.catalog import Skill
+from skill_router.encoders import Encoders
+from skill_router.index import bundle, files
+from skill_router.index.files import Arrays, Damaged
+from skill_router.index.folder import MANIFEST, Folder
+from skill_router.index.index import Index
+from skill_router.index.terms import Terms
+from skill_router.index.vectors import Vectors
+
+# Names the way in which terms, vectors and facts are derived from skills; a test says when it
+# must change. An index with another recipe still opens: all that is derived again.
+RECIPE = "1"
+_FACTS = ("foreign", "groups", "tokens", "audiences", "always", "providers", "spellings", "aliases")
+
+log = logging.getLogger("skill_router")
+
+
+def parts(index: Index) -> Iterator[tuple[str, Arrays]]:
+    """Each file of a version. The layout of `skills.bin` is the one that every release reads."""
+    rows = [skill.model_dump_json(exclude_defaults=True).encode() for skill in index.skills]
+    starts = np.cumsum([0, *map(len, rows)])
+    yield "skills.bin", {"json": np.frombuffer(b"".join(rows), np.uint8), "starts": starts}
+    yield "facts.bin", _packed({name: getattr(index, name) for name in _FACTS})
+    yield "terms.bin", _packed({f.name: getattr(index.terms, f.name) for f in fields(Terms)})
+    for at, encoder in enumerate(filter(None, index.encoders)):
+        yield f"vectors-{at}.bin", index.vectors(encoder).arrays
+
+
+class Stored(Index):
+    """One version of an index folder. It is not pruned while this object lives."""
+
+    def __init__(self, folder: Folder, name: str, verify: bool = False) -> None:
+        self.folder, self.name = folder, name
+        home, limit = folder.versions / name, inf if verify else files.CHEAP
+        weakref.finalize(self, files.hold(home / MANIFEST).close)
+        self.manifest = manifest = folder.manifest(name)
+        self._files = {f: files.read_arrays(home / f, e, limit) for f, e in manifest.files.items()}
+        for model in manifest.encoders:
+            bundle.check(folder, model, limit)
+        self.version = manifest.version
+        self.skills = _Skills(self._files["skills.bin"])
+        self.rows = dict(zip(manifest.digests, range(len(self.skills)), strict=True))
+        self._start()
+        if manifest.recipe == RECIPE:
+            vars(self).update(_unpacked(self._files["facts.bin"]))
+            self.terms = Terms(**_unpacked(self._files["terms.bin"]))
+
+    @cached_property
+    def encoders(self) -> Encoders:  # type: ignore[override]
+        found = [bundle.encoder(self.folder, model) for model in self.manifest.encoders]
+        return Encoders(*found) if found else Encoders(None)
+
+    def known(self, key: str) -> Vectors | None:
+        keys = [model["key"] for model in self.manifest.encoders]
+        if key in keys and self.manifest.recipe == RECIPE:
+            return Vectors(self._files[f"vectors-{keys.index(key)}.bin"])
+        return None
+
+
+def open_live(folder: Folder, verify: bool = False) -> Stored:
+    """The published version. With `verify`, even the largest files are hashed."""
+    with folder.reading():
+        while True:
+            name = folder.live()
+            try:
+                return Stored(folder, name, verify)
+            except (Damaged, OSError):
+                if folder.live() == name:  # else it was replaced and pruned meanwhile
+                    raise
+
+
+def load(folder: Folder, encoders: Encoders | None = None, verify: bool = False) -> Index:
+    """The published version, for its own encoders or the given ones."""
+    index = open_live(folder, verify)
+    if index.manifest.recipe != RECIPE:
+        log.warning(
+            "%s was built by another release, so its skills are indexed again at each start. "
+            "To start fast, run: %s",
+            folder.path,
+            folder.command(),
+        )
+    if encoders:
+        index.encoders = own(index, encoders)
+        if bool(encoders.second) != (len(index.manifest.encoders) > 1):
+            vars(index).pop("foreign", None)
+    return index
+
+
+def own(index: Stored, encoders: Encoders) -> Encoders:
+    """The same encoders, but running from the index's copies where it has any."""
+    models = {model["key"]: model for model in index.manifest.encoders if model["folder"]}
+    copies = {key: bundle.encoder(index.folder, model) for key, model in models.items()}
+    return Encoders(*(encoder and copies.get(encoder.key, encoder) for encoder in encoders))
+
+
+class _Skills(Sequence[Skill]):
+    """Each is parsed when it is first asked for."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self._json, self._starts = arrays["json"], arrays["starts"]
+        self._parsed: list[Skill | None] = [None] * (len(self._starts) - 1)
+
+    def __len__(self) -> int:
+        return len(self._parsed)
+
+    @overload
+    def __getitem__(self, row: int) -> Skill: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[Skill]: ...
+    def __getitem__(self, row: int | slice) -> Skill | list[Skill]:
+        if isinstance(row, slice):
+            return [self[at] for at in range(len(self))[row]]
+        if (skill := self._parsed[row]) is None:
+            start, end = self._starts[row % len(self) :][:2]
+            skill = self._parsed[row] = Skill.model_validate_json(self._json[start:end].tobytes())
+        return skill
+
+
+def _packed(values: dict[str, Any]) -> Arrays:
+    """Arrays as they are, and all other values as one more, of JSON."""
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    rest = json.dumps({name: value for name, value in values.items() if name not in arrays})
+    return arrays | {"json": np.frombuffer(rest.encode(), np.uint8)}
+
+
+def _unpacked(arrays: Arrays) -> dict[str, Any]:
+    plain: dict[str, Any] = json.loads(arrays["json"].tobytes())
+    return plain | {name: array for name, array in arrays.items() if name != "json"}
