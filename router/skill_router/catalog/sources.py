@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from skill_router.catalog import folders, python
+from skill_router.catalog import folders, learned, python
 from skill_router.catalog.files import SUFFIXES, Faults, fault
 from skill_router.catalog.model import Skill
 from skill_router.catalog.tools import from_tool, read_tools, unwrapped
@@ -53,7 +53,7 @@ def load(*paths: str | os.PathLike[str]) -> list[Skill]:
     for path in dict.fromkeys(Path(path).expanduser() for path in paths):
         before = len(found), len(faults)
         with faults:
-            found.extend(_from_path(path, faults))
+            found.extend(learned.taught(_from_path(path, faults), path))
         if before == (len(found), len(faults)):
             wanted = "folders with a SKILL.md, a list of tools, an OpenAPI document or a .py file"
             faults.append(f"{path}: no skill was found. Give {wanted}.")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from skill_router.cli import deploy, evaluate, route
+from skill_router.cli import deploy, evaluate, route, run
 from skill_router.errors import SkillRouterError
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (route, deploy, evaluate):
+for module in (route, deploy, evaluate, run):
     app.add_typer(module.app)
 
 

@@ -1,0 +1,44 @@
+"""On whose behalf a call is made, and what a running skill may use."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skill_router.runtime import workers
+from skill_router.runtime.result import Result
+
+
+@dataclass(frozen=True)
+class Context:
+    """The host sets the first five fields, and the executor the rest."""
+
+    user: str | None = None
+    roles: Collection[str] = ()
+    conversation: str | None = None
+    call_id: str | None = None  # a write that is repeated under one id runs once
+    host: bool = False  # the host's own call, which may reach a system skill
+
+    folder: Path | None = None
+    results: Mapping[str, Any] = field(default_factory=dict)  # of `depends_on`, by name
+    state: Any = None  # what the skill kept when it paused
+    answer: Any = None  # what the host resumed it with
+    _caller: Callable[[str, Any], Result] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if type(self.roles) is not tuple:
+            roles = [self.roles] if isinstance(self.roles, str) else self.roles or ()
+            object.__setattr__(self, "roles", tuple(roles))
+
+    def call(self, name: str, arguments: Any = None) -> Result:
+        """Call another skill, for the same user and under the same guards."""
+        if self._caller is None:
+            raise RuntimeError("Only a running skill can call through its context.")
+        return self._caller(name, arguments)
+
+    async def acall(self, name: str, arguments: Any = None) -> Result:
+        return await workers.awaited(self.call, name, arguments)
+
+    def pause(self, message: str, state: Any = None) -> Result:
+        """Return this to wait for input or a long job. The skill is run again when resumed."""
+        return Result("pending", {"message": message}, meta={"state": state})

@@ -1,0 +1,72 @@
+"""Threads and event loops on which skills run. Their number has no cap for hung skills to fill."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextvars import copy_context
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+MAX_IDLE = 32
+
+_Task = tuple[Future[Any], Callable[[], Any]]
+_idle: list[SimpleQueue[_Task]] = []
+_loops: dict[Hashable, asyncio.AbstractEventLoop] = {}
+
+if hasattr(os, "register_at_fork"):  # threads do not cross a fork
+    os.register_at_fork(after_in_child=_idle.clear)
+    os.register_at_fork(after_in_child=_loops.clear)
+
+
+def spawn(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Run on a thread that does not keep the process alive, with the caller's context variables."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_work, args=(inbox,), name="skill", daemon=True).start()
+    inbox.put((future, partial(copy_context().run, function, *arguments)))
+    return future
+
+
+async def awaited(function: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.wrap_future(spawn(function, *arguments))
+
+
+def loop_for(key: Hashable) -> asyncio.AbstractEventLoop:
+    """A loop that outlives a call, so that an async skill can keep its connections."""
+    if key not in _loops:
+        loop = asyncio.new_event_loop()
+        if _loops.setdefault(key, loop) is loop:
+            spawn(loop.run_forever)
+        else:
+            loop.close()
+    return _loops[key]
+
+
+def in_a_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
+
+
+def _work(inbox: SimpleQueue[_Task]) -> None:
+    stays = True
+    while stays:
+        future, function = inbox.get()
+        try:
+            report = partial(future.set_result, function())
+        except BaseException as error:
+            report = partial(future.set_exception, error)
+        if stays := len(_idle) < MAX_IDLE:
+            _idle.append(inbox)  # before the report, so that the caller's next task finds it
+        report()
+        del future, function, report
