@@ -11,8 +11,9 @@ import numpy as np
 from skill_router.catalog import Skill
 from skill_router.encoders import Encoder, Encoders, cache
 from skill_router.index import language, texts
+from skill_router.index.rows import Mask, Rows
 from skill_router.index.terms import Terms
-from skill_router.index.vectors import Mask, Rows, Vectors
+from skill_router.index.vectors import Vectors
 
 _MASKS = 256  # sets of roles that are remembered
 

@@ -5,9 +5,9 @@ import logging
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import inf
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,9 @@ from skill_router.index.vectors import Vectors
 
 # Names the way in which terms, vectors and facts are derived from skills; a test says when it
 # must change. An index with another recipe still opens: all that is derived again.
-RECIPE = "2"
+RECIPE = "3"
 _FACTS = ("foreign", "groups", "tokens", "audiences", "always", "providers", "spellings", "aliases")
+_PARSED = 10_000  # skills that stay in memory
 
 log = logging.getLogger("skill_router")
 
@@ -110,23 +111,18 @@ class _Skills(Sequence[Skill]):
     """Each is parsed when it is first asked for."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._json, self._starts = arrays["json"], arrays["starts"]
-        self._parsed: list[Skill | None] = [None] * (len(self._starts) - 1)
+        text, starts = arrays["json"], arrays["starts"]
+        self._rows = range(len(starts) - 1)
+        self._parse = lru_cache(_PARSED)(
+            lambda row: Skill.model_validate_json(text[starts[row] : starts[row + 1]].tobytes())
+        )
 
     def __len__(self) -> int:
-        return len(self._parsed)
+        return len(self._rows)
 
-    @overload
-    def __getitem__(self, row: int) -> Skill: ...
-    @overload
-    def __getitem__(self, row: slice) -> list[Skill]: ...
-    def __getitem__(self, row: int | slice) -> Skill | list[Skill]:
-        if isinstance(row, slice):
-            return [self[at] for at in range(len(self))[row]]
-        if (skill := self._parsed[row]) is None:
-            start, end = self._starts[row % len(self) :][:2]
-            skill = self._parsed[row] = Skill.model_validate_json(self._json[start:end].tobytes())
-        return skill
+    def __getitem__(self, row: Any) -> Any:
+        rows = self._rows[row]
+        return self._parse(rows) if isinstance(rows, int) else [*map(self._parse, rows)]
 
 
 def _packed(values: dict[str, Any]) -> Arrays:

@@ -64,10 +64,6 @@ class Terms:
         ids = sorted({self.vocabulary[word] for word in words if word in self.vocabulary})
         return Matched(self, np.array(ids, np.int64))
 
-    def scores(self, words: Iterable[str]) -> NDArray[np.float64]:
-        """Each field's score of each skill."""
-        return self.match(words).scores(np.arange(len(self.firsts) - 1))
-
 
 class Matched(NamedTuple):
     """A text's terms in a catalog."""
@@ -79,7 +75,7 @@ class Matched(NamedTuple):
         """The allowed rows with the best BM25, in no order. Each has one of the terms."""
         starts = self.terms.starts[self.ids]
         counts = self.terms.starts[self.ids + 1] - starts
-        limit = POSTINGS * len(allowed) // max(np.count_nonzero(allowed), 1)
+        limit = POSTINGS * len(allowed) // max(int(np.count_nonzero(allowed)), 1)
         picked = spans(starts, np.minimum(counts, limit))
         scores = np.bincount(self.terms.rows[picked], self.terms.impacts[picked], len(allowed))
         rows = np.flatnonzero((scores > 0) & allowed)
