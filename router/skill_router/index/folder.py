@@ -10,8 +10,8 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypedDict
@@ -31,7 +31,6 @@ class Origin:
     """What `build` was given. Paths are relative to the index, so that both can move together."""
 
     catalogs: list[str] = field(default_factory=list)
-    examples: str | None = None
     encoder: str | None = None
     english_only: bool = False
 
@@ -113,19 +112,26 @@ class Folder:
             except (Damaged, OSError):
                 yield name, None
 
-    def located(self, source: str) -> str:
-        """A path of an `Origin`, as seen from the working directory."""
-        path = os.path.normpath(self.path.resolve() / source)
-        if not os.path.lexists(path):
-            return source if source.startswith("python:") or os.pardir not in source else path
-        return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
+    def recorded(self, source: str | Path) -> str:
+        """For an `Origin`: a path as seen from here, and any other name as it is."""
+        if not (path := Path(source).expanduser()).exists():
+            return str(source)
+        with suppress(ValueError):  # another drive
+            return f"./{Path(os.path.relpath(path, self.path.resolve())).as_posix()}"
+        return str(path.absolute())
 
-    def command(self) -> str:
+    def located(self, source: str) -> str:
+        """The reverse of `recorded`, as seen from the working directory."""
+        if not source.startswith("./"):
+            return source
+        path = Path(os.path.normpath(self.path.resolve() / source))
+        return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+    def command(self, catalogs: Sequence[Path] = ()) -> str:
         """The command that builds this index again."""
         origin = next((m.origin for _, m in self.manifests() if m), Origin())
-        words = [*map(self.located, origin.catalogs)] or ["CATALOG"]
-        for option, value in ("--examples", origin.examples), ("--encoder", origin.encoder):
-            words += [option, self.located(value)] if value else []
+        words = [*map(str, catalogs)] or [*map(self.located, origin.catalogs)] or ["CATALOG"]
+        words += ["--encoder", self.located(origin.encoder)] if origin.encoder else []
         words += ["--english-only"] * origin.english_only
         return shlex.join(["skill-router", "build", *words, "--out", str(self.path)])
 

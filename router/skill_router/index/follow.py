@@ -11,6 +11,7 @@ from typing import Protocol
 from weakref import WeakKeyDictionary, ref
 
 from skill_router import catalog, encoders
+from skill_router.catalog import learned
 from skill_router.errors import SkillRouterError
 from skill_router.index import stored
 from skill_router.index.folder import POINTER, Folder
@@ -20,7 +21,7 @@ INTERVAL = 0.5  # seconds. Polling, unlike file events, sees network volumes and
 _RETRY = 20  # polls between attempts at a change that was refused: it may have been half copied
 _SKIPPED = {".git", "node_modules", "__pycache__"}
 
-log = logging.getLogger("skill_router")
+log = logging.getLogger("skill_router.follow")
 
 
 class Holder(Protocol):
@@ -73,7 +74,7 @@ class Follower:
 
     def start(self, holder: Holder) -> None:
         """Poll in a thread, which ends when nothing else refers to the holder."""
-        if self._path.suffix.lower() == ".py" or str(self._path).startswith("python:"):
+        if is_code(self._path):
             raise SkillRouterError(
                 f"{self._path} is Python code, which a process imports only once. "
                 "Build an index from it, and follow that."
@@ -107,7 +108,7 @@ class Follower:
         """What changes when the content does: a tuple for an index, a list for a catalog."""
         with suppress(OSError):
             return ((self._path / POINTER).read_bytes(),)
-        paths, seen = [str(self._path)], set()
+        paths, seen = [str(self._path), str(learned.companion(self._path, "learned"))], set()
         for folder, inner, names in os.walk(self._path, followlinks=True):
             if (real := os.path.realpath(folder)) in seen:
                 inner[:] = names = []
@@ -115,6 +116,10 @@ class Follower:
             inner[:] = sorted(set(inner) - _SKIPPED)
             paths += (f"{folder}{os.sep}{name}" for name in sorted(names))
         return [(path, _stamp(path)) for path in paths]
+
+
+def is_code(path: Path) -> bool:
+    return path.suffix.lower() == ".py" or str(path).startswith("python:")
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:

@@ -3,7 +3,7 @@
 import logging
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from skill_router.catalog import Skill
-from skill_router.encoders import Encoders, cache
+from skill_router.encoders import Encoders
 from skill_router.errors import SkillRouterError
 from skill_router.index import bundle, files, stored
 from skill_router.index.files import Damaged
@@ -54,15 +54,15 @@ def writing(folder: Folder) -> Iterator[None]:
         ) from error
 
 
-def prepare(
-    folder: Folder,
-    skills: Sequence[Skill],
-    encoders: Encoders,
-    progress: Callable[[int], cache.Progress] | None = None,
+def propose(
+    folder: Folder, skills: Sequence[Skill], encoders: Encoders, english_only: bool = False
 ) -> Candidate:
-    """Encode what the live version lacks. `progress` is asked for a reporter for each encoder."""
+    """An index that will encode only what the live version lacks."""
     if not any(skill.status != "retired" for skill in skills):
         raise SkillRouterError("The catalog has no skill to offer, so nothing is built. Add one.")
+    if english_only:
+        _check_english(Index(skills, encoders))
+        encoders = Encoders(encoders.main)
     live = None
     try:
         live = Stored(folder, folder.live(), verify=True)
@@ -77,8 +77,6 @@ def prepare(
         [model["key"] for model in live.manifest.encoders],
     ):
         return Candidate(live, live)
-    for at, encoder in enumerate(filter(None, index.encoders)):
-        index.vectors(encoder, progress(at) if progress else None)
     return Candidate(index, live)
 
 
@@ -155,6 +153,18 @@ def prune(folder: Folder, keep: int) -> None:
             if files.release(folder.versions / name / MANIFEST):
                 shutil.rmtree(folder.versions / name, ignore_errors=True)
     _prune_encoders(folder)
+
+
+def _check_english(index: Index) -> None:
+    if not (rows := index.foreign.nonzero()[0].tolist()):
+        return
+    cause = (
+        f"{len(rows):,} of {len(index.skills):,} skills, such as {index.skills[rows[0]].name!r}, "
+        "are not in English, and would be found by their words alone. Leave out --english-only."
+    )
+    if 2 * len(rows) > len(index.skills):
+        raise SkillRouterError(cause)
+    log.warning(cause)
 
 
 def _prune_encoders(folder: Folder) -> None:
