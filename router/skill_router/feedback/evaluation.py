@@ -11,7 +11,8 @@ from skill_router.router import Route, Router
 
 K = int | Literal["auto"]
 Names = Sequence[str]
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 _Z = 1.96
 
@@ -26,10 +27,15 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of(cls, values: Iterable[float]) -> Self:
+        values = list(values)
+        return cls.share(math.fsum(values), len(values))
+
+    @classmethod
+    def share(cls, total: float, size: int) -> Self:
         """Wilson's interval. It holds near 0 and 1, and errs wide for values between them."""
-        if not (size := len(values := list(values))):
+        if not size:
             return cls(0.0, 0.0, 1.0, 0)
-        mean, pull = math.fsum(values) / size, _Z**2 / size
+        mean, pull = total / size, _Z**2 / size
         centre = (mean + pull / 2) / (1 + pull)
         half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
         return cls(mean, max(min(centre - half, mean), 0), min(max(centre + half, mean), 1), size)
@@ -70,6 +76,12 @@ def score(cases: Sequence[Case], ranked: Iterable[Names], k: int | None = None) 
 
 def recall(case: Case, names: Names) -> float:
     return sum(name in names for name in case.expected) / len(case.expected)
+
+
+def forbidden(cases: Sequence[Case], ranked: Iterable[Names]) -> Estimate:
+    """Of the cases that forbid a skill, the share that were offered one."""
+    pairs = zip(cases, ranked, strict=True)
+    return Estimate.of(any(n in names for n in c.forbidden) for c, names in pairs if c.forbidden)
 
 
 def worse(cases: Sequence[Case], before: Iterable[Names], after: Iterable[Names]) -> list[Change]:

@@ -34,6 +34,8 @@ def read(
     else:
         wanted = f"{column!r} and {' or '.join(map(repr, others))}"
         raise fault(path, f"no row names the columns {wanted}. Add such a header row.")
+    while not header[-1]:
+        header.pop()
     if twice := [name for name in header if name and header.count(name) > 1]:
         cause = f"two columns are named {twice[0]!r}. Join them into one."
         raise fault(f"{path}:{reader.line_num}", cause)
@@ -46,7 +48,7 @@ def read(
             if any(cells[len(header) :]):
                 cause = "the row has more cells than the header"
                 faults.append(f"{place}: {cause}. Put quotes around text that holds {delimiter!r}.")
-            elif any(cells) and list(map(heading, cells)) != header:
+            elif any(cells) and list(map(heading, cells[: len(header)])) != header:
                 yield place, dict(zip_longest(header, cells, fillvalue=""))
     except csv.Error as error:
         raise fault(f"{path}:{line}", f"invalid CSV: {error}. Check the quotes there.") from None

@@ -1,0 +1,58 @@
+"""What `check` finds, and the file in which a team accepts a finding."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from skill_router.catalog.files import fault, read_data
+from skill_router.feedback.output import save
+
+FORMAT = 1
+RULES = {
+    "unreadable": "The catalog does not load.",
+    "overlap": "Two skills seem to do the same thing.",
+    "takes": "A skill comes first on the queries of another.",
+    "schema": "A provider would refuse the schema as written, or no call can fit it.",
+    "description": "There is no description.",
+    "vague": "The description does not say when to use the skill.",
+    "parameter": "A parameter is not described.",
+    "owner": "Nobody answers for the skill.",
+    "namespace": "The name has no namespace.",
+}
+_HEADER = "# Findings that `skill-router check` keeps quiet about, each with its reason.\n"
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    skills: tuple[str, ...]
+    place: str
+    message: str
+    remedy: str
+    part: str = ""  # which of a skill's findings under this rule it is
+    details: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        """It outlasts edits and moves, so an accepted finding stays accepted."""
+        return ":".join(filter(None, [self.rule, "+".join(sorted(self.skills)), self.part]))
+
+
+def accepted(path: Path) -> dict[str, str]:
+    """Each accepted id or whole rule, and the reason given."""
+    if not path.exists() or (data := read_data(path)) is None:
+        return {}
+    entries = (data.get("accepted") or {}) if isinstance(data, dict) else None
+    if not isinstance(entries, dict) or data.get("format") != FORMAT:
+        raise fault(
+            path, f"expected `format: {FORMAT}` and `accepted:` with lines of `id: reason`."
+        )
+    return {key: str(reason or "") for key, reason in entries.items()}
+
+
+def accept(path: Path, ids: Iterable[str], reason: str) -> None:
+    import yaml
+
+    entries = dict(sorted((dict.fromkeys(ids, reason) | accepted(path)).items()))
+    data = {"format": FORMAT, "accepted": entries}
+    save(path, _HEADER + yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=1000))

@@ -1,0 +1,1 @@
+"""A command's result for people: described once, then shown in a terminal or as a page."""
