@@ -3,17 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
-from jsonschema.exceptions import best_match
 from pydantic_core import from_json, to_json
-from referencing import Registry
 
 from skill_router.catalog import Skill
 from skill_router.catalog.schema import pointed
 from skill_router.runtime.result import Refusal, dumps
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 MAX_FAULTS = 5
 MAX_SCHEMAS = 4096
@@ -21,17 +22,6 @@ MAX_SCHEMAS = 4096
 _OPEN = ("additionalProperties", "patternProperties", "unevaluatedProperties")
 _COMPOSED = ("allOf", "anyOf", "oneOf", "$ref", "if", "dependentSchemas", "dependencies")
 _FORMATS = {"date": "2030-01-31", "date-time": "2030-01-31T09:30:00Z", "time": "09:30:00Z"}
-
-
-def _pattern(validator: Any, pattern: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
-    with suppress(re.error):  # a JavaScript pattern that Python cannot read is left to the skill
-        yield from Draft202012Validator.VALIDATORS["pattern"](validator, pattern, value, schema)
-
-
-_Validator = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator,
-    {"pattern": _pattern, "dependencies": Draft7Validator.VALIDATORS["dependencies"]},
-)
 _validators: dict[str, Any] = {}
 
 
@@ -54,13 +44,27 @@ def check(skill: Skill, params: dict[str, Any]) -> None:
         raise Refusal("arguments", f"Invalid arguments. {' '.join(faults)}")
 
 
+@cache
+def _dialect() -> Any:
+    from jsonschema import Draft7Validator, Draft202012Validator, validators
+
+    def pattern(*given: Any) -> Iterator["ValidationError"]:
+        with suppress(re.error):  # a pattern that only JavaScript reads is left to the skill
+            yield from Draft202012Validator.VALIDATORS["pattern"](*given)
+
+    keywords = {"pattern": pattern, "dependencies": Draft7Validator.VALIDATORS["dependencies"]}
+    return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
+
+
 def _validator(skill: Skill) -> Any:
+    from referencing import Registry
+
     schema = {key: value for key, value in skill.parameters.items() if key != "$schema"}
     if len(_validators) >= MAX_SCHEMAS:
         _validators.clear()
-    validator = _validators[skill.digest] = _Validator(
+    validator = _validators[skill.digest] = _dialect()(
         schema if skill.relayed else _closed(schema),
-        format_checker=None if skill.relayed else Draft202012Validator.FORMAT_CHECKER,
+        format_checker=None if skill.relayed else _dialect().FORMAT_CHECKER,
         registry=Registry(),  # which fetches nothing
     )
     return validator
@@ -94,7 +98,9 @@ def _closed(root: dict[str, Any]) -> Any:
     return close(root) | {"$defs": root.get("$defs", {}) | targets}
 
 
-def _explained(error: ValidationError) -> str:
+def _explained(error: "ValidationError") -> str:
+    from jsonschema.exceptions import best_match
+
     error = best_match([error])
     at = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in error.absolute_path)
     schema: Any = error.schema if isinstance(error.schema, dict) else {}
