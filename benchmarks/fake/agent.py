@@ -27,7 +27,7 @@ class Agent:
     _sent: int = 0
 
     def say(self, text: str, **options: Any) -> str:
-        """Run a user's turn until the model answers with text. `options` are for its first request."""
+        """Run a turn until the model answers with text. `options` are for its first request."""
         self.history.append({"role": "user", "content": text})
         while True:
             answer, calls = self.step(**options)

@@ -118,13 +118,15 @@ class FakeProvider:
         import openai
 
         kind = openai.AsyncOpenAI if asynchronous else openai.OpenAI
-        return kind(base_url=f"{self.url}/v1", api_key="fake", **options)
+        return kind(
+            base_url=f"{self.url}/v1", api_key="fake", **_plain(openai, asynchronous) | options
+        )
 
     def anthropic(self, *, asynchronous: bool = False, **options: Any) -> Any:
         import anthropic
 
         kind = anthropic.AsyncAnthropic if asynchronous else anthropic.Anthropic
-        return kind(base_url=self.url, api_key="fake", **options)
+        return kind(base_url=self.url, api_key="fake", **_plain(anthropic, asynchronous) | options)
 
     def new_id(self, prefix: str) -> str:
         return f"{prefix}_{next(self._ids):06}"
@@ -178,6 +180,12 @@ class FakeProvider:
         if "/messages" in request.path:
             return {"type": "error", "error": error | {"details": {"error_code": code}}}
         return {"error": error | {"param": None, "code": code}}
+
+
+def _plain(sdk: Any, asynchronous: bool) -> Json:
+    """Loopback needs no proxy, and no certificates, which take long to load."""
+    kind = sdk.DefaultAsyncHttpxClient if asynchronous else sdk.DefaultHttpxClient
+    return {"http_client": kind(verify=False, trust_env=False)}
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -3,11 +3,13 @@
 import json
 import logging
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from typing import Any
 
 import httpx2
+from pydantic_core import PydanticSerializationError, to_json
 
-from skill_router.providers.plan import Plan
+from skill_router.providers.plan import Plan, Stored
 from skill_router.providers.settings import FIELD, Settings
 from skill_router.providers.transport import Blocking, Body, event_in, reframed, replaced, settled
 from skill_router.providers.wires import Format, Json
@@ -30,45 +32,66 @@ class Call:
 
     async def run(self, settings: Settings, wire: Format, replies: bool) -> Any:
         """`replies` is false where the model does not answer, as in counting tokens."""
-        if prepare := getattr(self._client, "_copy_and_prepare", None):  # Anthropic does it late
-            self._options = await settled(prepare(self._options))
-        body = {**(self._options.json_data or {}), **(self._options.extra_json or {})}
-        body = {k: v for k, v in body.items() if type(v).__name__ not in ("Omit", "NotGiven")}
+        body = await self._body()
         self._settings = settings.for_request(body.pop(FIELD, None))
         host = self._client.base_url.host
         self._plan = await self._steps.work(Plan, self._settings, wire, body, host)
         self._replies = replies and not self._plan.idle
         await self._send()
-        raw = self._raw
-        if self._replies and self._how.get("stream"):
-            stream = Body(self._relay(), lambda: self._steps.close(self._response))
-            raw.http_response = replaced(self._response, stream=stream)
-        elif self._replies:
-            raw = await self._gather()
-        return raw if _RAW in (self._options.headers or {}) else await settled(raw.parse())
+        return await self._result(self._plan if self._replies else None)
+
+    async def retrieve(self, settings: Settings, wire: Format, reply_id: str) -> Any:
+        """Fetch a stored reply, such as one that ran in the background."""
+        stored = await self._steps.work(Stored, settings, wire, reply_id)
+        await self._request(url=self._options.url.replace(reply_id, stored.upstream))
+        return await self._result(stored)
+
+    async def _result(self, plan: Plan | Stored | None) -> Any:
+        if plan and self._how.get("stream"):
+            stream = Body(self._relay(plan), lambda: self._steps.close(self._response))
+            stream.stream_observer = getattr(self._response.stream, "stream_observer", None)
+            self._raw.http_response = replaced(self._response, stream=stream)
+        elif plan:
+            await self._gather(plan)
+        asked_raw = _RAW in (self._options.headers or {})
+        return self._raw if asked_raw else await settled(self._raw.parse())
+
+    async def _body(self) -> Json:
+        """The request as plain values, with `tools` as JSON text, by which it is known again."""
+        body = {**(self._options.json_data or {}), **(self._options.extra_json or {})}
+        body = {k: v for k, v in body.items() if type(v).__name__ not in ("Omit", "NotGiven")}
+        # Anthropic's SDK makes values plain only later, and takes long over a list of tools.
+        if prepare := getattr(self._client, "_copy_and_prepare", None):
+            with suppress(PydanticSerializationError):
+                body = _packed(body) if isinstance(body.get("tools"), list) else body
+            options = self._options.model_copy(update={"json_data": body, "extra_json": None})
+            self._options = await settled(prepare(options))
+            body = dict(self._options.json_data)
+        return _packed(body)
 
     async def _send(self) -> None:
-        plan = self._plan
         if self._replies:
             await self._report()
         while True:
-            body, betas = await self._steps.work(plan.request)
-            update = {"json_data": body, "extra_json": None, "headers": self._headers(betas)}
-            options = self._options.model_copy(update=update)
+            body, betas = await self._steps.work(self._plan.request)
+            if "/compact" in self._options.url:  # it takes a history, but no tools
+                body.pop("tools", None)
             try:
-                sending = type(self._client).request(
-                    self._client, self._cast_to, options, **self._how
-                )
-                self._raw = await settled(sending)
+                headers = self._headers(betas)
+                return await self._request(json_data=body, extra_json=None, headers=headers)
             except Exception as error:
-                if getattr(error, "status_code", None) != 400 or not plan.mend(str(error)):
+                if getattr(error, "status_code", None) != 400 or not self._plan.mend(str(error)):
                     raise
-            else:
-                self._response: httpx2.Response = self._raw.http_response
-                return
+
+    async def _request(self, **changes: Any) -> None:
+        headers = {_RAW: "raw", **(changes.get("headers", self._options.headers) or {})}
+        options = self._options.model_copy(update=changes | {"headers": headers})
+        sending = type(self._client).request(self._client, self._cast_to, options, **self._how)
+        self._raw = await settled(sending)
+        self._response: httpx2.Response = self._raw.http_response
 
     def _headers(self, betas: list[str]) -> dict[str, Any]:
-        headers = {_RAW: "raw", **(self._options.headers or {})}
+        headers = dict(self._options.headers or {})
         if betas:
             layers = [*self._client.default_headers.items(), *headers.items()]
             given = [value for name, value in layers if name.lower() == _BETA][-1:]
@@ -91,14 +114,16 @@ class Call:
             except Exception:
                 log.exception("on_route failed")
 
-    async def _gather(self) -> Any:
-        """The first reply that does more than search."""
-        plan, steps = self._plan, self._steps
+    async def _gather(self, plan: Plan | Stored) -> None:
+        """Go on to the first reply that does more than search."""
+        steps = self._steps
         while True:
             try:
                 reply = json.loads(await steps.read(self._response))
             except ValueError:
-                return self._raw  # for the SDK to report
+                reply = None
+            if not isinstance(reply, dict):
+                return  # for the SDK to report
             if not await steps.work(plan.advance, reply):
                 break
             await self._send()
@@ -108,35 +133,45 @@ class Call:
             shown = shown | {"usage": summed(plan.spent, reply.get("usage"))}
         if shown != reply:
             self._raw.http_response = replaced(self._response, content=json.dumps(shown))
-            self._raw.http_response.elapsed = self._response.elapsed
-        return self._raw
+            with suppress(RuntimeError):  # a response that was not timed
+                self._raw.http_response.elapsed = self._response.elapsed
 
-    async def _relay(self) -> AsyncGenerator[bytes, None]:
+    async def _relay(self, plan: Plan | Stored) -> AsyncGenerator[bytes, None]:
         """The streams of all requests as one.
 
         Opening events wait for the first content, so a reply that only searches leaves no trace.
         """
-        plan, steps = self._plan, self._steps
-        relay = plan.wire.relay(plan.view)
+        steps, relay = self._steps, plan.wire.relay(plan.view)
         while True:
             waiting: list[bytes] = []
             closing: list[bytes] = []
-            async for frame in steps.frames(self._response):
-                event: Json | bytes | None = event_in(frame)
-                if not isinstance(event, dict):
-                    (closing if relay.ended else waiting).append(frame)
-                else:
+            async for frame in (frames := steps.frames(self._response)):
+                if isinstance(event := event_in(frame), dict):
                     now, last = relay.feed(event)
                     waiting += (reframed(frame, part) for part in now)
                     closing += (reframed(frame, part) for part in last)
-                if relay.spoke and waiting:
+                else:
+                    (closing if relay.ended else waiting).append(frame)
+                relay.spoke |= not plan.may_search
+                if waiting and relay.spoke:
                     yield b"".join(waiting)
                     waiting = []
+                if event == b"[DONE]" or relay.over:
+                    break
             if not relay.ended:
                 break
             if not await steps.work(plan.advance, relay.reply, relay.spoke):
                 await steps.work(plan.remember, relay.id)
                 break
+            await steps.close(self._response)
             relay.begin(plan.spent)
             await self._send()
         yield b"".join(waiting + closing)
+        async for frame in frames:
+            yield frame
+
+
+def _packed(body: Json) -> Json:
+    if isinstance(tools := body.get("tools"), str | None):
+        return body
+    return body | {"tools": to_json(tools, exclude_none=True).decode()}

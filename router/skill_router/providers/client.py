@@ -1,6 +1,7 @@
 """`wrap`: one hook in a copy of an SDK client."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -20,9 +21,11 @@ _ENDPOINTS: dict[str, tuple[Wire, bool]] = {
     "/chat/completions": ("chat", True),
     "/responses": ("responses", True),
     "/responses/input_tokens": ("responses", False),
+    "/responses/compact": ("responses", False),
     "/v1/messages": ("anthropic", True),
     "/v1/messages/count_tokens": ("anthropic", False),
 }
+_STORED = re.compile(r"/responses/([\w-]+)(?:/cancel)?")
 
 
 def wrap(
@@ -70,6 +73,8 @@ def wrap(
     settings = Settings(
         router, k, roles, always, append, budget, open_store(store), on_route, log, Shelf(router)
     )
+    if any(kind.__name__.endswith("AnthropicBedrock") for kind in type(client).__mro__):
+        client = _speaking_sse(client)
     return _hooked(client, settings)  # type: ignore[no-any-return]
 
 
@@ -85,13 +90,27 @@ def _hooked(original: Any, settings: "Settings", **options: Any) -> Any:
     steps = Async() if asynchronous else Blocking()
 
     def request(cast_to: Any, options: Any, **how: Any) -> Any:
-        endpoint = _ENDPOINTS.get(options.url.partition("?")[0])
-        if endpoint is None or options.method.lower() != "post":
-            return type(client).request(client, cast_to, options, **how)
+        path, method = options.url.partition("?")[0], options.method.lower()
         call = Call(client, steps, cast_to, options, **how)
-        running = call.run(settings, WIRES[endpoint[0]], endpoint[1])
+        if path in _ENDPOINTS and method == "post":
+            wire, replies = _ENDPOINTS[path]
+            running = call.run(settings, WIRES[wire], replies)
+        elif (stored := _STORED.fullmatch(path)) and (method == "get" or "/cancel" in path):
+            running = call.retrieve(settings, WIRES["responses"], stored[1])
+        else:
+            return type(client).request(client, cast_to, options, **how)
         return running if asynchronous else finished(running)
 
     client.request = request
     client.copy = client.with_options = lambda **options: _hooked(client, settings, **options)
     return client
+
+
+def _speaking_sse(bedrock: Any) -> Any:
+    """A Bedrock client turns AWS's frames into server-sent events only if it has middleware."""
+
+    async def forward(request: Any, call_next: Any) -> Any:
+        return await call_next(request)
+
+    plain = not inspect.iscoroutinefunction(inspect.unwrap(type(bedrock).request))
+    return bedrock.with_middleware((lambda request, send: send(request)) if plain else forward)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from skill_router.catalog import alias_of
-from skill_router.providers.history import Exchange, exchanges, keys
+from skill_router.providers.history import Exchange, Keys, exchanges
 from skill_router.providers.memory import Memory, Record
 from skill_router.providers.selection import K, Selector, remembered, standing
 from skill_router.providers.settings import Settings
@@ -38,7 +38,8 @@ class Conversation:
         self._given = exchanges(wire, self._items())
         known = -1
         if not self.held and not self.idle:
-            known, found = self._latest(append)
+            self._keys = Keys(wire, self._given, body, [wire.name, append, self.roles])
+            known, found = self._latest()
         self.record = record = found or Record(append, [])
         if not record.search or record.roles != list(self.roles):
             record.roles, record.search = list(self.roles), search.description
@@ -75,12 +76,9 @@ class Conversation:
                 mention["name"] = alias_of(mention["name"])
         return items
 
-    def _keys(self, history: Sequence[Exchange], append: bool) -> list[str]:
-        return list(keys(self.wire, history, self._body, [self.wire.name, append, self.roles]))
-
-    def _latest(self, append: bool) -> tuple[int, Record | None]:
-        for at, key in reversed(list(enumerate(self._keys(self._given, append)))):
-            if self._given[at].reply and (record := self.memory.recall(key)):
+    def _latest(self) -> tuple[int, Record | None]:
+        for at, exchange in reversed(list(enumerate(self._given))):
+            if exchange.reply and (record := self.memory.recall(self._keys.of(at, exchange))):
                 return at, record
         return -1, None
 
@@ -95,6 +93,7 @@ class Conversation:
             if at > known:
                 self._mind_compaction(ask)
                 selector.ask(self._latest_start, self.turns, new)
+                selector.called(self._latest_start, self._called(ask))  # as in a `tool_removal`
             self.turns += read(reply)
             if at >= known:
                 selector.called(len(self.history) - 1, self._called(reply))
@@ -118,7 +117,7 @@ class Conversation:
         if rest or due:
             self.record.hidden[str(len(self._given) - 1)] = [Exchange([], first.reply), *rest], due
         ask, before = self._given[-1]
-        key = self._keys([*self._given[:-1], Exchange(ask, before + shown)], self.record.append)[-1]
+        key = self._keys.of(len(self._given) - 1, Exchange(ask, before + shown))
         self.memory.put(key, self.record.dump())
 
     def keep_by_id(
@@ -144,7 +143,7 @@ class Conversation:
         }
         if "thread" in self._body and not self.held and self._body.get("tools"):
             record.tools = self.box.key
-            self.memory.put(record.tools, self.box.source.decode())
+            self.memory.put(record.tools, self.box.source)
         for key in ids:
             self.memory.put(key, record.dump())
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from skill_router.providers.wires import Format, Json
@@ -10,6 +10,7 @@ from skill_router.providers.wires.base import parts
 
 INSTRUCTING = ("system", "developer")
 _MARKERS = ("cache_control", "prompt_cache_breakpoint")
+_canonical = json.JSONEncoder(sort_keys=True).encode
 
 
 class Exchange(NamedTuple):
@@ -36,26 +37,35 @@ def text_of(items: Sequence[Json]) -> str:
     return "".join(part.get("text") or "" for item in spoken for part in parts(item.get("content")))
 
 
-def keys(wire: Format, history: Sequence[Exchange], body: Json, seed: Any) -> Iterator[str]:
-    """For each exchange, a hash of the conversation up to its end.
+class Keys:
+    """Hashes by which a conversation is known again, one for the end of each exchange.
 
-    It leaves out what callers routinely change in a history: cache markers, thinking, the content
+    They leave out what callers routinely change in a history: cache markers, thinking, the content
     of results, and text beside calls. Call ids are unique. A reply without them may be the same
     for two users, so its key also covers the instructions.
     """
-    instructing = [item for item in history[0].ask if item.get("role") in INSTRUCTING]
-    instructing += [{"content": body.get(key)} for key in ("system", "instructions")]
-    instructions = digest([_gist(item) for item in instructing])
-    chain = digest(seed)
-    for ask, reply in history:
-        asked = [_gist(item) for item in ask if item.get("role") not in INSTRUCTING]
-        calls = wire.calls(reply)
-        chain = digest([chain, asked, calls or "".join(text_of(reply).split())])
-        yield chain if calls else chain + instructions
+
+    def __init__(self, wire: Format, history: Sequence[Exchange], body: Json, seed: Any) -> None:
+        instructing = [item for item in history[0].ask if item.get("role") in INSTRUCTING]
+        instructing += [{"content": body.get(key)} for key in ("system", "instructions")]
+        self._wire, self._instructions = wire, digest([_gist(item) for item in instructing])
+        self._chain = [digest(seed)]
+        for exchange in history:
+            self._chain.append(self._link(self._chain[-1], exchange))
+
+    def of(self, at: int, exchange: Exchange) -> str:
+        """The key of the history whose last exchange, at this place, is the given one."""
+        unique = self._wire.calls(exchange.reply)
+        return self._link(self._chain[at], exchange) + ("" if unique else self._instructions)
+
+    def _link(self, earlier: str, exchange: Exchange) -> str:
+        asked = [_gist(item) for item in exchange.ask if item.get("role") not in INSTRUCTING]
+        said = self._wire.calls(exchange.reply) or "".join(text_of(exchange.reply).split())
+        return digest([earlier, asked, said])
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()[:32]
 
 
 def _gist(item: Json) -> Any:

@@ -3,6 +3,7 @@
 import json
 import logging
 from dataclasses import dataclass, field
+from secrets import token_hex
 from typing import Any
 
 from skill_router.providers.history import Exchange
@@ -22,6 +23,7 @@ class Record:
 
     append: bool
     roles: list[str]
+    id: str = field(default_factory=lambda: token_hex(8))  # for the call log
     search: str = ""  # the search tool's description, which must outlive a change of catalog
     selection: Selection = field(default_factory=Selection)
     # For an exchange with a search in it: what was really said, and the answers still due.

@@ -3,9 +3,11 @@
 import logging
 import re
 from time import perf_counter
+from typing import Any, Literal
 
 from skill_router.providers.conversation import Conversation
 from skill_router.providers.history import Exchange, text_of
+from skill_router.providers.memory import Memory, Record
 from skill_router.providers.search import findings
 from skill_router.providers.settings import Settings
 from skill_router.providers.wires import Answer, Call, Format, Json, claude
@@ -37,6 +39,7 @@ class Plan:
         names = talk.record.names | talk.box.names
         permitted = {skill.alias for skill in talk.skills.values()} | talk.box.taken
         self.view = View(names, {talk.box.search, *(names.keys() - permitted)})
+        self.may_search = wire.can_search(body)
         self.spent: Json | None = None  # the usage of replies that the caller does not get
         self.rounds = 0
         self._lead = ""  # their text, where a stream has shown it
@@ -53,13 +56,19 @@ class Plan:
 
     def report(self) -> Route:
         """Log what the next request offers, and return it."""
-        talk, settings, route = self._talk, self._settings, self._route()
+        talk, route = self._talk, self._route()
         log.info("Offering %s, which saves about %d tokens", route.names, route.tokens_saved)
         if talk.query and not self.rounds:
             fields = {"tokens": route.tokens, "tokens_saved": route.tokens_saved, "ms": self._ms}
             version = talk.box.version
-            settings.note("route", query=talk.query, offered=route.names, catalog=version, **fields)
+            self._note("route", query=talk.query, offered=route.names, catalog=version, **fields)
         return route
+
+    def _note(self, event: Literal["route", "search", "call"], **fields: Any) -> None:
+        settings = self._settings
+        if settings.log and (event != "call" or settings.log_calls):
+            conversation = settings.conversation or self._talk.record.id
+            settings.log.write(event, user=settings.user, conversation=conversation, **fields)
 
     def _route(self) -> Route:
         """Everything on offer, this turn's best first."""
@@ -100,11 +109,9 @@ class Plan:
             if call.name in self.view.hidden:
                 self._due.append(self._answer(call))
             elif skill := self._talk.box.by_alias.get(call.name):
-                self._settings.note(
-                    "call", skill=skill.name, arguments=call.arguments, call_id=call.id
-                )
+                self._note("call", skill=skill.name, arguments=call.arguments, call_id=call.id)
         history[-1] = Exchange(history[-1].ask, history[-1].reply + said)
-        if not self._due or self.rounds > MAX_SEARCHES:
+        if not (self._due and self.may_search) or self.rounds > MAX_SEARCHES:
             return False
         if not wire.is_final(wire.shown(reply, self.view)):
             return False  # the answers go out with the caller's own
@@ -127,7 +134,7 @@ class Plan:
         found = talk.route([Turn("user", query)], _FOUND).names if talk.selector.skills else []
         found = [name for name in found if name in talk.selector.skills]
         talk.selector.offer(len(talk.history), found)
-        self._settings.note("search", query=query, found=found)
+        self._note("search", query=query, found=found)
         log.info("The model searched, and found %s", found)
         last = "\nThat was the last search for now." if self.rounds == MAX_SEARCHES - 1 else ""
         return Answer(call.id, findings(talk.skills[name] for name in found) + last)
@@ -143,3 +150,22 @@ class Plan:
             talk.record.upstream = None if reply.get("id") == shown_id else reply.get("id")
             self._writer.close(wire.said(reply))
             talk.keep_by_id(ids, shown, self._due, self._writer.appended)
+
+
+class Stored:
+    """In a plan's place, for a reply that is fetched again: it is only shown as the first time."""
+
+    may_search, spent = False, None
+
+    def __init__(self, settings: Settings, wire: Format, reply_id: str) -> None:
+        record = Memory(settings.store).recall(reply_id) or Record(False, [])
+        box = settings.shelf.take(wire, None)
+        names = box.names | record.names
+        self.wire, self.upstream = wire, record.upstream or reply_id
+        self.view = View(names, [box.search] if record.search else [])
+
+    def advance(self, reply: Json, streamed: bool = False) -> bool:
+        return False
+
+    def remember(self, shown_id: str | None) -> None:
+        pass

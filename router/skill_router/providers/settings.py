@@ -4,9 +4,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, Literal, Self
-
-from pydantic_core import to_json
+from typing import Any, Self
 
 from skill_router.errors import SkillRouterError
 from skill_router.providers.selection import K
@@ -26,11 +24,9 @@ class Shelf:
         self._router, self._lock = router, threading.Lock()
         self._build = lru_cache(16)(lambda wire, tools, _version: Toolbox(wire, router, tools))
 
-    def take(self, wire: Format, tools: Any) -> Toolbox:
-        """`tools` is a list, or its JSON."""
-        text = tools.encode() if isinstance(tools, str) else to_json(tools, exclude_none=True)
+    def take(self, wire: Format, tools: str | None) -> Toolbox:
         with self._lock:
-            return self._build(wire, text, self._router and self._router.version)
+            return self._build(wire, tools or "[]", self._router and self._router.version)
 
 
 @dataclass
@@ -52,13 +48,11 @@ class Settings:
     def __post_init__(self) -> None:
         if self.k != "auto" and (type(self.k) is not int or self.k < 0):
             raise SkillRouterError(f"k is {self.k!r}. Give a whole number from 0 up, or 'auto'.")
+        if self.budget < 0:
+            raise SkillRouterError(f"budget is {self.budget!r}. Give a number of tokens.")
         self.roles, self.always = _names("roles", self.roles), _names("always", self.always)
         if self.router and self.always:
             self.router.route([], 0, roles=self.roles, always=self.always)  # refuses a wrong name
-
-    def note(self, event: Literal["route", "search", "call"], **fields: Any) -> None:
-        if self.log and (event != "call" or self.log_calls):
-            self.log.write(event, user=self.user, conversation=self.conversation, **fields)
 
     def for_request(self, given: Any) -> Self:
         if given is None:

@@ -25,7 +25,7 @@ _RETRY_SECONDS = 60
 class Toolbox:
     """Built once for each distinct `tools` list, and shared by the requests that carry it."""
 
-    def __init__(self, wire: Format, router: Router | None, tools: bytes) -> None:
+    def __init__(self, wire: Format, router: Router | None, tools: str) -> None:
         self.wire, self.source, self._router = wire, tools, router
         self.skills: dict[str, Skill] = dict(router.skills) if router else {}
         self.passed: list[Json] = []
@@ -65,7 +65,7 @@ class Toolbox:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.source.decode())
+        return digest(self.source)
 
     @property
     def version(self) -> str | None:

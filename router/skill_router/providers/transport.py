@@ -85,6 +85,7 @@ class Body(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     ) -> None:
         self._chunks, self._close, self._start = chunks, close, perf_counter()
         self.elapsed: timedelta | None = None
+        self.stream_observer: Any = None  # where Anthropic's SDK looks for a stream's span
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self._chunks
@@ -120,7 +121,7 @@ def event_in(frame: bytes) -> Any:
     try:
         return json.loads(b"\n".join(lines)) if lines else None
     except ValueError:
-        return b"\n".join(lines)
+        return b"\n".join(lines).strip()
 
 
 def reframed(frame: bytes, event: Any) -> bytes:

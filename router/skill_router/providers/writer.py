@@ -77,8 +77,9 @@ class Writer:
         body[wire.history] = [item for items in written[self._sent :] for item in items]
         body[wire.history] += [] if self._sent else self._hint
         betas = []
-        if not talk.idle:
+        if not talk.idle or body.get("tools"):
             self._list_tools(body)
+        if not talk.idle:
             if body.get("thread"):
                 self._mind_thread(body, [item for items in written for item in items])
             appended = [alias_of(name) for name in self.appended]

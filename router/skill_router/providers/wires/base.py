@@ -56,7 +56,8 @@ class Relay(ABC):
         """Start on a stream, given the usage of those before it."""
         self.spent, self.continuing = spent, self.spoke
         self.reply: Json = {}
-        self.ended = False
+        self.ended = False  # whether the reply is whole
+        self.over = False  # whether the stream's last event has come, where that is JSON
         if not self.continuing:
             self.id: str | None = None  # the one that the caller sees
 

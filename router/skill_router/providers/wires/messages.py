@@ -53,7 +53,7 @@ class MessagesRelay(Relay):
             event = event | {"delta": _ended(event["delta"], self._shown)}
             event |= {"usage": summed(self.spent, usage)} if self.spent else {}
         if kind in ("message_delta", "message_stop"):
-            self.ended = True
+            self.ended, self.over = True, kind == "message_stop"
             return Events(last=[event])
         if "index" not in event:
             return Events([event])

@@ -65,7 +65,7 @@ class ResponsesRelay(Relay):
             self._output = [*self._earlier, *shown["output"]]
             usage = summed(self.spent, response.get("usage"))
             event["response"] = shown | {"id": self.id, "output": self._output, "usage": usage}
-            self.ended = True
+            self.ended = self.over = True
             return Events(last=[self._numbered(event, last=True)])
         if (index := event.get("output_index")) is not None:
             item = event.get("item") or {}
