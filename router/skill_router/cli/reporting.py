@@ -21,6 +21,11 @@ Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Call logs.")
 def present(
     record: dict[str, Any], document: Callable[[], "Document"], as_json: bool, html: Path | None
 ) -> None:
+    if html:
+        from skill_router.feedback import output
+        from skill_router.feedback.pages import page
+
+        output.save(html, page.render(document()))
     if as_json:
         print(json.dumps(record, ensure_ascii=False).encode(errors="replace").decode())
     else:
@@ -28,10 +33,6 @@ def present(
 
         terminal.show(document())
     if html:
-        from skill_router.feedback import output
-        from skill_router.feedback.pages import page
-
-        output.save(html, page.render(document()))
         print(f"Wrote {html}.", file=sys.stderr)
 
 

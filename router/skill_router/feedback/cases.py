@@ -63,6 +63,12 @@ class Case(BaseModel):
         return Query.of(conversation.read(self.messages)).text
 
     @cached_property
+    def earlier(self) -> list[str]:
+        """The user's messages before it, as far back as routing reads."""
+        turns = Query.of(conversation.read(self.messages)).earlier
+        return [turn.text for turn in reversed(turns) if turn.role == "user"]
+
+    @cached_property
     def key(self) -> str:
         """Equal for cases that are routed alike, wherever they stand in a file."""
         routed = json.dumps([conversation.read(self.messages), sorted(self.roles)])

@@ -67,7 +67,7 @@ def _silent(text: str) -> bool:
 
 
 def _parameters(skill: Skill) -> Iterator[_Fault]:
-    """An enum, or a mention in the description, tells a model what to pass."""
+    """An enum, described parts, or an entry in the description tell a model what to pass."""
 
     def described(node: Any) -> bool:
         if not isinstance(node, dict):
@@ -76,7 +76,11 @@ def _parameters(skill: Skill) -> Iterator[_Fault]:
             return True
         target = schema.pointed(skill.parameters, node["$ref"]) if "$ref" in node else {}
         inner = [*node.get("anyOf", ()), *node.get("oneOf", ()), *node.get("allOf", ())]
-        return any(map(described, inner)) or (isinstance(target, dict) and "description" in target)
+        if parts := node.get("properties"):
+            return all(map(described, parts.values()))
+        return any(map(described, [*inner, node.get("items")])) or (
+            isinstance(target, dict) and "description" in target
+        )
 
     documented = set(re.findall(r"(?m)^[\s*`-]*([\w.-]+)`? ?(?:\([^)\n]*\))?:", skill.description))
     fields = skill.parameters["properties"].items()

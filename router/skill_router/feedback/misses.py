@@ -30,6 +30,7 @@ class Miss:
     id: str
     place: str
     query: str
+    earlier: list[str]  # what the user said before it
     missed: list[str]
     forbidden: list[str]  # and offered all the same
     reasons: list[str]
@@ -54,7 +55,8 @@ def explain(router: Router, case: Case, route: Route) -> Miss | None:
                 f"{place.name} is forbidden here and ranked {place.rank}. It {_sharing(place)}. "
                 "Add this message to its `not_for`, or restrict it with `roles`."
             )
-    return Miss(case.id, case.place, case.query, missed, forbidden, reasons, offered + lost)
+    said = case.query, case.earlier
+    return Miss(case.id, case.place, *said, missed, forbidden, reasons, offered + lost)
 
 
 def _why(case: Case, skill: Skill, place: Place, offered: list[Place]) -> Iterator[str]:
@@ -74,7 +76,7 @@ def _why(case: Case, skill: Skill, place: Place, offered: list[Place]) -> Iterat
         yield f"The case needs {len(case.expected)} skills. Raise K."
     elif not skill.description:
         yield "Give it a description."
-    elif not place.words:
+    elif not (place.words or case.earlier):
         yield "Add the user's words to its description, or give it examples like this one."
 
 

@@ -87,6 +87,9 @@ class Usage:
             for name, versions in self._tallies.items()
             for version, tally in versions.items()
         ]
+        calls = {
+            n: sum(t.statuses.total() for t in own.values()) for n, own in self._tallies.items()
+        }
         used = (sorted(turn.used[:_MAX_TOGETHER]) for turn in self.turns)
         pairs = Counter(pair for names in used for pair in combinations(names, 2))
         misses = Counter((t.query, name) for t in self.turns for name in t.recovered)
@@ -97,7 +100,7 @@ class Usage:
             "turns": len(self.turns),
             "tokens_saved": self._tokens_saved,
             **self._all.record(),
-            "skills": sorted(rows, key=lambda row: (-row["calls"], row["name"], row["version"])),
+            "skills": sorted(rows, key=lambda r: (-calls[r["name"]], r["name"], r["version"])),
             "canaries": list(self._canaries()),
             "together": [{"skills": p, "turns": n} for p, n in pairs.most_common(100) if n > 1],
             "recovered": [

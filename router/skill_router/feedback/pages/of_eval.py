@@ -133,12 +133,13 @@ def _miss(miss: Json) -> Entry:
             place["name"] + (f" ({marks[place['name']]})" if place["name"] in marks else ""),
             Share(place["score"]),
             listed(place["words"]),
-            "  ".join(f"{name}\u00a0{value:.2f}" for name, value in place["signals"].items()),
+            " · ".join(f"{name}\u00a0{value:.2f}" for name, value in place["signals"].items()),
         ]
         for place in miss["ranking"]
     ]
     table = Table("The ranking", ("Rank", "Skill", "Score", "Shared words", "Signals"), rows)
-    return _entry(miss, listed(list(marks)), miss["reasons"])._replace(table=table)
+    earlier = [f"After “{text[:200]}”" for text in miss["earlier"][-2:]]
+    return _entry(miss, listed(list(marks)), earlier + miss["reasons"])._replace(table=table)
 
 
 def _entry(case: Json, tag: str, lines: list[str]) -> Entry:

@@ -1,0 +1,190 @@
+"""What examples, `learn` and `tune` add to recall, and how well `check` finds twins.
+
+python -m benchmarks.feedback [examples] [learn] [tune] [twins] [speed] [--spare]
+
+`--spare` scores on cases outside the scoring sample: the only ones on which to choose a setting.
+"""
+
+import argparse
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+
+from benchmarks import data
+from skill_router import Router
+from skill_router.catalog import learned
+from skill_router.feedback import cases, evaluation, history, learning, tuning
+from skill_router.state import CallLog
+
+SUITE = "toole_single"
+TURNS = 2000
+MIXES = 3
+
+
+def table(*rows):
+    head, *body = rows
+    for row in (head, ["---", *["---:"] * (len(head) - 1)], *body):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def parted(spare):
+    """Queries to learn from, by skill, and the cases to score."""
+    pool = cases.parse(data.spare(SUITE))
+    random.Random(0).shuffle(pool)
+    scored, pool = (pool[:1000], pool[1000:]) if spare else (cases.parse(data.sample(SUITE)), pool)
+    known, by_skill = {case.query for case in scored}, defaultdict(list)
+    for case in pool:
+        if case.query not in known:
+            by_skill[case.expected[0]].append(case)
+    return by_skill, scored
+
+
+def hits(router, scored):
+    return list(map(evaluation.recall, scored, evaluation.offered(router, scored)))
+
+
+def examples(spare):
+    """Each half has the examples in turn, so every case counts once on each side."""
+    skills, (pool, scored) = data.skills(SUITE), parted(spare)
+
+    def given(count, names):
+        own = {name: tuple(case.query for case in pool[name][:count]) for name in names}
+        taught = [s.model_copy(update={"examples": own.get(s.name, ())}) for s in skills]
+        return hits(Router(taught), scored)
+
+    names = [skill.name for skill in skills]
+    half = set(random.Random(0).sample(names, len(names) // 2))
+    runs = given(10, half), given(10, set(names) - half)
+    sides = [int(case.expected[0] not in half) for case in scored]
+    found = {f"{count} a skill": given(count, names) for count in (0, 1, 3, 10)}
+    found["10 on half the skills: that half"] = [runs[s][at] for at, s in enumerate(sides)]
+    found["10 on half the skills: the other"] = [runs[1 - s][at] for at, s in enumerate(sides)]
+    base = fmean(found["0 a skill"])
+    rows = ([k, f"{fmean(own):.3f}", f"{fmean(own) - base:+.3f}"] for k, own in found.items())
+    table(["Examples", "Recall@5", "Change"], *rows)
+
+
+def learn(spare):
+    """Use follows Zipf's law over three quarters of the skills. Nobody uses the rest."""
+    skills, (pool, scored) = data.skills(SUITE), parted(spare)
+    for own in pool.values():  # more new queries, since a few skills carry most of the weight
+        scored += own[: len(own) // 4]
+        del own[: len(own) // 4]
+    router = Router(skills)
+    before, rows = _by_skill(scored, hits(router, scored)), []
+    for found_by_search in (1.0, 0.5):
+        runs = []
+        for rng in map(random.Random, range(MIXES)):
+            names = rng.sample(
+                sorted(n for n in before if pool[n]), sum(bool(pool[n]) for n in before)
+            )
+            used, unused = names[: len(names) * 3 // 4], names[len(names) * 3 // 4 :]
+            weights = [1 / rank for rank in range(1, len(used) + 1)]
+            asked = [rng.choice(pool[name]) for name in rng.choices(used, weights, k=TURNS)]
+            taught = _replay(router, asked, lambda r=rng, share=found_by_search: r.random() < share)
+            after = _by_skill(scored, hits(taught, scored))
+            misses = [fmean([1 - run[n] for n in used], weights) for run in (before, after)]
+            runs.append(misses + [fmean(run[n] for n in unused) for run in (before, after)])
+        old, new, idle_old, idle_new = map(fmean, zip(*runs, strict=True))
+        figures = f"{old:.3f}", f"{new:.3f}", f"{1 - new / old:.0%}"
+        rows.append([f"{found_by_search:.0%}", *figures, f"{idle_old:.3f} → {idle_new:.3f}"])
+    head = "Misses that search recovers", "Miss rate before", "After", "Misses removed"
+    table([*head, "Recall of unused skills"], *rows)
+
+
+def _replay(router, asked, recovers):
+    """Log each turn as an agent would, learn from the log, and load what was learned."""
+    with TemporaryDirectory() as folder:
+        log = CallLog(Path(folder, "calls.jsonl"))
+        for at, (case, names) in enumerate(
+            zip(asked, evaluation.offered(router, asked), strict=True)
+        ):
+            (name,), talk = case.expected, {"conversation": str(at)}
+            log.write("route", query=case.query, offered=names, **talk)
+            if name not in names:
+                if not recovers():
+                    continue
+                log.write("search", query=name, found=[name], **talk)
+            log.write("call", skill=name, status="success", **talk)
+        lessons = learning.Lessons(learned.companion(Path(folder), "learned"))
+        learning.learn(router, history.Turns(history.events([log.path])), lessons)
+        lessons.save()
+        return Router(learned.taught(router.skills.values(), Path(folder)))
+
+
+def _by_skill(scored, shares):
+    own = defaultdict(list)
+    for case, share in zip(scored, shares, strict=True):
+        own[case.expected[0]].append(share)
+    return {name: fmean(values) for name, values in own.items()}
+
+
+def tune(spare):
+    skills, (pool, scored) = data.skills(SUITE), parted(spare)
+    given = [case for own in pool.values() for case in own[:10]]
+    with TemporaryDirectory() as out:
+        start = time.perf_counter()
+        kept = tuning.tune(Router(skills), given, Path(out)).kept
+        seconds = time.perf_counter() - start
+        recalls = [
+            fmean(hits(Router(skills, encoder=e), scored)) for e in (None, out if kept else None)
+        ]
+    figures = f"{len(given):,}", *(f"{recall:.3f}" for recall in recalls), f"{seconds:.0f}"
+    table(["Cases", "Recall@5 before", "After", "Seconds"], figures)
+
+
+def twins(spare):
+    from benchmarks import twins
+
+    table(*twins.measured(spare))
+
+
+def speed(spare):
+    """Whole commands on 5,000 skills, each with no vector in its cache."""
+    from skill_router.encoders import cache, choose
+
+    tools = {}
+    for suite in ("sealtools", "bfcl_static", "bfcl_live"):
+        tools |= {t["name"]: t for t in data.rows(data.folder() / "suites" / suite / "tools.jsonl")}
+    for encoder in choose(None):
+        encoder.folder()
+    seconds = []
+    for command in ("build", "check"):
+        with TemporaryDirectory() as folder:
+            rows = (json.dumps(tool) for tool in list(tools.values())[:5000])
+            Path(folder, "tools.jsonl").write_text("\n".join(rows))
+            Path(folder, "encoders").symlink_to(cache.folder() / "encoders")
+            start = time.perf_counter()
+            ended = subprocess.run(
+                [sys.executable, "-m", "skill_router", command, "tools.jsonl", "--json"],
+                cwd=folder,
+                env=os.environ | {"SKILL_ROUTER_CACHE": folder},
+                capture_output=True,
+            )
+            seconds.append(f"{time.perf_counter() - start:.0f} s")
+            assert json.loads(ended.stdout)["skills"] == 5000
+    table(["Skills", "Fresh `build`", "Fresh `check`"], ["5,000", *seconds])
+
+
+def main():
+    parts = {part.__name__: part for part in (examples, learn, tune, twins, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--spare", action="store_true")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - parts.keys():
+        parser.error(f"unknown part {min(unknown)}")
+    for name in args.parts or parts:
+        parts[name](args.spare)
+
+
+if __name__ == "__main__":
+    main()
