@@ -57,7 +57,7 @@ class Manifest:
     digests: dict[str, str]  # each skill's content hash, in the order of the rows
 
     def dumps(self) -> bytes:
-        return json.dumps(vars(self) | {"origin": vars(self.origin)}, indent=1).encode()
+        return json.dumps(vars(self) | {"origin": vars(self.origin)}).encode()
 
     @classmethod
     def loads(cls, text: bytes) -> Self:

@@ -22,7 +22,7 @@ from skill_router.index.vectors import Vectors
 
 # Names the way in which terms, vectors and facts are derived from skills; a test says when it
 # must change. An index with another recipe still opens: all that is derived again.
-RECIPE = "3"
+RECIPE = "97d80e954727"
 _FACTS = ("foreign", "groups", "tokens", "audiences", "always", "providers", "spellings", "aliases")
 _PARSED = 10_000  # skills that stay in memory
 
