@@ -48,7 +48,7 @@ class Responses:
         prompt = self.prompt
         pairing = rules.Pairing(prompt, "No tool output found for function call {}.")
         for item in self.items:
-            kind = item.get("type", "message")
+            kind = item.get("type") or ("message" if "role" in item else "item_reference")
             if kind == "message":
                 if item["role"] != "assistant":
                     pairing.close()

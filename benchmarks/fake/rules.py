@@ -84,7 +84,7 @@ class Pairing:
         self._open.append(call_id)
 
     def result(self, call_id: str, content: object) -> None:
-        require(call_id in self._open, f"No tool call found for the result with id {call_id}.")
+        require(call_id in self._open, f"No tool call found for the output with id {call_id}.")
         self._open.remove(call_id)
         self._prompt.results[call_id] = content
 

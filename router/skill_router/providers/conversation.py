@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from skill_router.catalog import alias_of
+from skill_router.errors import SkillRouterError
 from skill_router.providers.history import Exchange, Keys, exchanges
 from skill_router.providers.memory import Memory, Record
 from skill_router.providers.selection import K, Selector, remembered, standing
@@ -30,7 +31,8 @@ class Conversation:
         self.lost = bool(self.held and not found)
         tools = self.memory.get(found.tools) if found and found.tools else body.get("tools")
         self.box = box = settings.shelf.take(wire, tools)
-        self.idle = not (box.skills or found or (self.held and "thread" in body))
+        routed = box.skills or found or (self.held and "thread" in body)
+        self.idle = not routed or ("functions" in body and not body.get("tools"))
         self.roles = tuple(settings.roles)
         self.skills, search = box.visible(self.roles)
         self.standing = standing(self.skills, settings.always, settings.k)
@@ -61,7 +63,7 @@ class Conversation:
     def route(self, turns: Sequence[Turn], k: K) -> Route:
         for router in self.box.routers():
             try:
-                return remembered(router(), turns, k, self.roles)
+                return remembered(router(), turns, k, self.roles, tuple(self.standing))
             except Exception:
                 log.exception("Routing failed, so the request goes out with a simpler selection")
         return Route(())
@@ -71,6 +73,11 @@ class Conversation:
         given = self._body.get(self.wire.history) or []
         given = [{"role": "user", "content": given}] if isinstance(given, str) else given
         items: list[Json] = json.loads(json.dumps(given, default=_plain))
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            raise SkillRouterError(
+                f"`{self.wire.history}` is {given!r:.80}. Give a list of messages such as "
+                '{"role": "user", "content": "..."}.'
+            )
         for mention in self.wire.mentions(items):
             if mention["name"] not in self.box.taken:
                 mention["name"] = alias_of(mention["name"])
@@ -89,12 +96,12 @@ class Conversation:
             ask, self._latest_start = self.wire.results(due, ask), len(self.history)
             said, due = self.record.hidden.get(str(at), ([Exchange([], reply)], []))
             self.history += [Exchange(ask, said[0].reply), *said[1:]]
-            self.turns += (new := read(ask))
+            self.turns += (new := _turns(ask))
             if at > known:
                 self._mind_compaction(ask)
                 selector.ask(self._latest_start, self.turns, new)
                 selector.called(self._latest_start, self._called(ask))  # as in a `tool_removal`
-            self.turns += read(reply)
+            self.turns += _turns(reply)
             if at >= known:
                 selector.called(len(self.history) - 1, self._called(reply))
                 self._mind_compaction(reply)
@@ -132,7 +139,7 @@ class Conversation:
         else:
             selection.kept, selection.added = selection.names, []
         self._mind_compaction(shown)
-        turns = [*self.turns, *read(shown)]
+        turns = [*self.turns, *_turns(shown)]
         older = tuple(dict.fromkeys(name for turn in turns[:-_RECENT_TURNS] for name in turn.calls))
         record.recent = [Turn("assistant", "", older)]
         record.recent += [t._replace(text=t.text[:_RECENT_LENGTH]) for t in turns[-_RECENT_TURNS:]]
@@ -146,6 +153,11 @@ class Conversation:
             self.memory.put(record.tools, self.box.source)
         for key in ids:
             self.memory.put(key, record.dump())
+
+
+def _turns(items: Sequence[Json]) -> list[Turn]:
+    """A Responses item may be a bare id, which says nothing."""
+    return read([item for item in items if item.get("role") or item.get("type")])
 
 
 def _plain(value: Any) -> Any:

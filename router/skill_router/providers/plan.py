@@ -10,7 +10,7 @@ from skill_router.providers.history import Exchange, text_of
 from skill_router.providers.memory import Memory, Record
 from skill_router.providers.search import findings
 from skill_router.providers.settings import Settings
-from skill_router.providers.wires import Answer, Call, Format, Json, claude
+from skill_router.providers.wires import Answer, Call, Format, Json, claude, responses
 from skill_router.providers.wires.base import View, summed
 from skill_router.providers.writer import Writer
 from skill_router.ranking.conversation import Turn
@@ -21,6 +21,7 @@ log = logging.getLogger("skill_router")
 MAX_SEARCHES = 3  # rounds of them in one call
 _FOUND = 5
 _UNANSWERED = re.compile(r"No tool output found|without `tool_result`")
+_UNASKED = "No tool call found"
 _CALL_ID = re.compile(r"\b(?:call|toolu)_[\w-]+")
 
 
@@ -89,14 +90,20 @@ class Plan:
             self._thinks = False
             return not thinking.get("block_binding")
         ask, reply = talk.history[0]
-        calls = [call for call in dict.fromkeys(_CALL_ID.findall(refusal)) if call not in str(ask)]
-        if not (talk.lost and calls and _UNANSWERED.search(refusal)) or self.idle:
+        if not talk.lost or self.idle or self.rounds:
             return False
-        log.warning("The store has lost this conversation, and with it a search's result")
-        lost = "The result was lost. Call the tool again if you still need it."
-        answers = [Answer(call, lost, error=True) for call in calls]
-        talk.history[0] = Exchange(self.wire.results(answers, ask), reply)
-        return True
+        named = dict.fromkeys(_CALL_ID.findall(refusal))
+        if _UNANSWERED.search(refusal):  # a search, made beside the caller's own calls
+            lost = "The result was lost. Call the tool again if you still need it."
+            answers = [Answer(call, lost, error=True) for call in named if call not in str(ask)]
+            mended = self.wire.results(answers, ask)
+        elif _UNASKED in refusal:  # a call, made after a search in a stream that kept its first id
+            mended = responses.with_calls(ask, named)
+        else:
+            return False
+        log.warning("The store has lost this conversation, and with it part of a search")
+        talk.history[0] = Exchange(mended, reply)
+        return mended != ask
 
     def advance(self, reply: Json, streamed: bool = False) -> bool:
         """Take in a reply. True if it only searched, so that another request must follow."""

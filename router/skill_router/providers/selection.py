@@ -15,6 +15,7 @@ log = logging.getLogger("skill_router")
 
 K = int | Literal["auto"]
 BUDGET = 20_000
+_NEED = 0.1
 _REMEMBERED = 512
 _routes: WeakKeyDictionary[Router, dict[Any, Route]] = WeakKeyDictionary()
 
@@ -73,7 +74,15 @@ class Selector:
             self.selection.stale = False
 
     def _wanted(self, turns: Sequence[Turn]) -> list[str]:
-        return self.route(turns, self.k).names
+        """Changing a plain list bills the whole conversation again, so it takes a real need."""
+        names, offered = self.route(turns, self.k).names, set(self.selection.names)
+        lacking = {name for name in names if name in self.skills} - offered
+        if self.append or not offered or not lacking:
+            return names
+        likely = self.route(turns, "auto").matches
+        unmet = [match for match in likely if match.skill.name in lacking]
+        certain = any(match is likely[0] or match.skill.provides for match in unmet)
+        return names if certain or sum(match.score for match in unmet) > _NEED else []
 
     def called(self, request: int, names: Iterable[str]) -> None:
         """Take in its reply. What the model called must have been on offer."""
@@ -101,13 +110,16 @@ class Selector:
         self.selection.stale = True
 
 
-def remembered(router: Router, turns: Sequence[Turn], k: K, roles: tuple[str, ...]) -> Route:
+def remembered(
+    router: Router, turns: Sequence[Turn], k: K, roles: tuple[str, ...], always: tuple[str, ...]
+) -> Route:
     """A route, ranked once however often its conversation is recomputed."""
-    routes, key = _routes.setdefault(router, {}), (hash(tuple(turns)), k, roles)
+    routes = _routes.setdefault(router, {})
+    key = router.version, hash(tuple(turns)), k, roles, always
     if (route := routes.get(key)) is None:
         if len(routes) >= _REMEMBERED:
             routes.clear()
-        route = routes[key] = router.route(turns, k, roles=roles)
+        route = routes[key] = router.route(turns, k, roles=roles, always=always)
     return route
 
 
@@ -129,7 +141,10 @@ def sticky(
     fixed = standing(visible, always, k)
     rest = {name: skill for name, skill in visible.items() if name not in fixed}
     selector = Selector(
-        partial(remembered, router, roles=tuple(roles)), rest, k, room=limit - len(fixed)
+        partial(remembered, router, roles=tuple(roles), always=tuple(fixed)),
+        rest,
+        k,
+        room=limit - len(fixed),
     )
     turns, start = read(messages), 0
     for at, turn in enumerate([*turns, Turn("assistant", "", ())]):

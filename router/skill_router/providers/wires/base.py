@@ -167,7 +167,8 @@ def parsed(arguments: Any) -> Any:
 
 def parts(content: Any) -> list[Json]:
     """Content as a list of blocks."""
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+    listed = content if isinstance(content, list) else [content] if content else []
+    return [part if isinstance(part, dict) else {"type": "text", "text": part} for part in listed]
 
 
 def summed(earlier: Any, later: Any) -> Any:

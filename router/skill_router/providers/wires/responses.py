@@ -169,6 +169,13 @@ class Responses(Format):
         return []
 
 
+def with_calls(items: list[Json], call_ids: Collection[str]) -> list[Json]:
+    """Items led by a stand-in for each of these calls, which the server does not have."""
+    missing = [i for i in call_ids if all(item["call_id"] != i for item in filter(_call, items))]
+    call = {"type": "function_call", "name": "earlier_tool", "arguments": "{}"}
+    return [*(call | {"call_id": call_id} for call_id in missing), *items]
+
+
 def _unstored(item: Json) -> bool:
     kept = item.get("encrypted_content") or item.get("content")
     return item.get("type") == "reasoning" and not kept
