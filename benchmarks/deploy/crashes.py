@@ -19,6 +19,7 @@ from skill_router.index.folder import Folder
 
 FAULTS = ("killed at a random line", "killed at a random time", "full disk", "two at once")
 _WRITERS = {module.__file__ for module in (publish, files, bundle)}
+_IDLE = {f.__code__ for f in (files.check, files.read_arrays, files.write_arrays)}  # on the disk
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload([__name__, "onnxruntime", "tokenizers"])
 
@@ -107,8 +108,7 @@ def _build(words: list[str], lines, line: float | None = None, room: int | None 
         lines.value += bool(lines.value or frame.f_code is publish.publish.__code__)
         if lines.value == line:
             os.kill(os.getpid(), signal.SIGKILL)
-        busy = frame.f_code in (files.check.__code__, files.write_arrays.__code__)  # with no effect
-        return trace if frame.f_code.co_filename in _WRITERS and not busy else None
+        return trace if frame.f_code.co_filename in _WRITERS and frame.f_code not in _IDLE else None
 
     sys.argv[1:] = words
     sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115

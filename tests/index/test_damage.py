@@ -97,3 +97,11 @@ def test_a_later_format_is_neither_read_nor_overwritten(depot):
     assert "Upgrade" in refusal(depot)
     assert depot.run_build()[0] == run("rollback", depot.index, "--to", 1)[0] == 2
     assert json.loads(pointer.read_text()) == {"format": 99}
+
+
+def test_an_open_router_outlives_its_files_being_overwritten(dense):
+    dense.build()
+    router, expected = dense.open(), answers(dense.fresh())
+    for path in dense.live().iterdir():
+        path.write_bytes(b"")
+    assert answers(router) == expected

@@ -41,7 +41,7 @@ def build(
     english_only: Annotated[
         bool, typer.Option("--english-only", help="Leave out the multilingual encoder.")
     ] = False,
-    keep: Annotated[int, typer.Option(min=1, help="How many versions to keep.")] = 5,
+    keep: Annotated[int, typer.Option(min=2, help="How many versions to keep.")] = 5,
     as_json: options.Json = False,
 ) -> None:
     """Publish a new version of an index. A failed gate exits with 1."""

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from contextlib import suppress
-from math import inf
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -33,7 +32,7 @@ class Bundled(Compiled):
         with self.index.reading():
             for name, entry in self.entry["files"].items():
                 if entry["size"] > files.CHEAP:
-                    files.check(home / name, entry, inf)
+                    files.check(home / name, entry, verify=True)
         return home
 
 
@@ -50,9 +49,9 @@ def encoder(index: Folder, model: Model) -> Encoder:
     return found
 
 
-def check(index: Folder, model: Model, limit: float) -> None:
+def check(index: Folder, model: Model, verify: bool) -> None:
     for name, entry in model["files"].items():
-        files.check(index.encoders / str(model["folder"]) / name, entry, limit)
+        files.check(index.encoders / str(model["folder"]) / name, entry, verify)
 
 
 def store(index: Folder, encoder: Encoder) -> Model:
@@ -70,7 +69,7 @@ def store(index: Folder, encoder: Encoder) -> Model:
     home.mkdir(parents=True, exist_ok=True)
     for name, entry in entries.items():
         with suppress(Damaged, FileNotFoundError):
-            files.check(home / name, entry, inf)
+            files.check(home / name, entry, verify=True)
             continue
         files.write(home / name, [(source / name).read_bytes()])
     files.sync(index.encoders)

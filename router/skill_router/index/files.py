@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 CHEAP = 32 << 20  # bytes: a file up to this size is hashed at every opening
 _ALIGNMENT = 64
+_SEAL = 32  # bytes of the hash at the end of a file of arrays
 
 
 class Damaged(Exception):
@@ -67,35 +68,43 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> Entry:
     for chunk in chunks:
         digest.update(chunk)
     write(path, [*chunks, digest.digest()])
-    return {"size": size + digest.digest_size, "sha256": digest.hexdigest(), "arrays": layout}
+    return {"size": size + _SEAL, "sha256": digest.hexdigest(), "arrays": layout}
 
 
-def check(path: Path, entry: Entry, limit: float = CHEAP) -> mmap.mmap:
-    """The file, mapped read-only, if its size is right and, up to `limit` bytes, its hash."""
+def check(path: Path, entry: Entry, verify: bool) -> None:
+    """Compare a plain file's size with its entry, and its hash if that is cheap or asked for."""
+    _measure(path, path.stat().st_size, entry)
+    if (verify or entry["size"] <= CHEAP) and describe(path) != entry:
+        raise Damaged(f"{path} does not match its checksum")
+
+
+def read_arrays(path: Path, entry: Entry, verify: bool) -> Arrays:
+    """A small file is read and hashed; a large one is mapped, and hashed only if asked.
+
+    NumPy makes only plain values from a buffer, never objects.
+    """
     with path.open("rb") as file:
-        if (size := os.fstat(file.fileno()).st_size) != entry["size"]:
-            raise Damaged(f"{path} has {size:,} bytes, not {entry['size']:,}")
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        sealed = "arrays" in entry
-        if sealed and data[-32:].hex() != entry["sha256"]:
-            raise Damaged(f"{path} does not belong to this version")
-        if size <= limit:  # read, not mapped, so that checking takes no memory
-            digest, left = hashlib.sha256(), size - 32 * sealed
-            while left and (chunk := file.read(min(left, 1 << 18))):
+        _measure(path, os.fstat(file.fileno()).st_size, entry)
+        digest, data = hashlib.sha256(), None
+        if small := entry["size"] <= CHEAP:
+            digest.update(memoryview(data := file.read())[:-_SEAL])
+        elif verify:  # not through the map, which would then be resident
+            while chunk := file.read(min(entry["size"] - _SEAL - file.tell(), 1 << 20)):
                 digest.update(chunk)
-                left -= len(chunk)
-            if digest.hexdigest() != entry["sha256"]:
-                raise Damaged(f"{path} does not match its checksum")
-    return data
-
-
-def read_arrays(path: Path, entry: Entry, limit: float = CHEAP) -> Arrays:
-    """Views of the mapped file. NumPy makes only plain values from a buffer, never objects."""
-    data = check(path, entry, limit)
+        buffer = data or mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if buffer[-_SEAL:].hex() != entry["sha256"]:
+        raise Damaged(f"{path} does not belong to this version")
+    if (small or verify) and digest.hexdigest() != entry["sha256"]:
+        raise Damaged(f"{path} does not match its checksum")
     return {
-        name: np.frombuffer(data, kind, prod(shape), offset).reshape(shape)
+        name: np.frombuffer(buffer, kind, prod(shape), offset).reshape(shape)
         for name, (kind, shape, offset) in entry["arrays"].items()
     }
+
+
+def _measure(path: Path, size: int, entry: Entry) -> None:
+    if size != entry["size"]:
+        raise Damaged(f"{path} has {size:,} bytes, not {entry['size']:,}")
 
 
 def hold(path: Path) -> BinaryIO:

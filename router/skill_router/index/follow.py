@@ -18,8 +18,8 @@ from skill_router.index.folder import POINTER, Folder
 from skill_router.index.index import Index
 
 INTERVAL = 0.5  # seconds. Polling, unlike file events, sees network volumes and swapped links.
-_RETRY = 20  # polls between attempts at a change that was refused: it may have been half copied
-_SKIPPED = {".git", "node_modules", "__pycache__"}
+_RETRY = 20  # polls between attempts at a change that never settles, or was half copied
+_SKIPPED = {".git", "node_modules", "__pycache__", "site-packages"}
 
 log = logging.getLogger("skill_router.follow")
 
@@ -37,29 +37,27 @@ class Follower:
     def __init__(
         self, path: str | Path, encoder: str | Path | None, ready: Callable[[Index], Index]
     ) -> None:
-        self._path, self._encoder, self._ready = Path(path).expanduser(), encoder, ready
+        self._given, self._encoder, self._ready = Path(path).expanduser(), encoder, ready
+        self._path = self._given if is_code(self._given) else self._given.absolute()
         self._lock = threading.Lock()
         self._seen: object = None
         self.fault: str | None = None
 
     def open(self, earlier: Index | None = None) -> Index:
-        folder = Folder(self._path)
+        path = self._path if earlier else self._given  # the working directory may have changed
+        folder, self._seen = Folder(path), self._state()
         if folder.exists():
-            self._seen = self._state()
             chosen = encoders.choose(self._encoder) if self._encoder else None
             index = stored.load(folder, chosen, verify=earlier is not None)
         else:
-            index = Index(catalog.load(self._path), encoders.choose(self._encoder), earlier)
-        if not str(self._path).startswith("python:"):
-            self._path = self._path.absolute()  # the working directory may change
+            index = Index(catalog.load(path), encoders.choose(self._encoder), earlier)
         return index
 
     def update(self, holder: Holder) -> bool:
         with self._lock:
-            state, old = self._state(), holder.index
-            if state == self._seen and not self.fault:
+            if self._state() == self._seen and not self.fault:
                 return False
-            self._seen = state
+            old = holder.index
             try:
                 new = self.open(old)
                 if changed := _identity(new) != _identity(old):
@@ -88,9 +86,9 @@ class Follower:
             began = time.monotonic()
             state, waited = self._state(), waited + 1
             spent = time.monotonic() - began
-            settled = state == last or isinstance(state, tuple)  # an editor may still be saving
-            if settled and (state != self._seen or (self.fault and waited >= _RETRY)):
-                waited = 0
+            settled = state == last or isinstance(state, bytes)  # an editor may still be saving
+            changed, due = state != self._seen, waited % _RETRY == 0
+            if (changed and settled) or (due and (changed or self.fault)):
                 self._attempt(holder())
             last = state
             time.sleep(max(INTERVAL, 20 * spent))
@@ -105,9 +103,9 @@ class Follower:
                 log.warning("Keeping the last good version of %s: %s", self._path, error)
 
     def _state(self) -> object:
-        """What changes when the content does: a tuple for an index, a list for a catalog."""
+        """What changes when the content does: an index's pointer, or a catalog's file stamps."""
         with suppress(OSError):
-            return ((self._path / POINTER).read_bytes(),)
+            return (self._path / POINTER).read_bytes()
         paths, seen = [str(self._path), str(learned.companion(self._path, "learned"))], set()
         for folder, inner, names in os.walk(self._path, followlinks=True):
             if (real := os.path.realpath(folder)) in seen:

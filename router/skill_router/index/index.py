@@ -112,7 +112,7 @@ class Index:
         found = defaultdict(list)
         for row, skill in enumerate(self.skills):
             short = skill.name.replace("__", ".").rpartition(".")[2]
-            for spelling in {skill.name.casefold(), skill.alias.casefold(), short.casefold()}:
+            for spelling in dict.fromkeys(map(str.casefold, (skill.name, skill.alias, short))):
                 found[spelling].append(row)
         return dict(found)
 

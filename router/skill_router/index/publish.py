@@ -106,7 +106,8 @@ def publish(folder: Folder, candidate: Candidate, origin: Origin, keep: int = KE
         draft = draft.rename(folder.versions / name)
         files.sync(folder.versions)
         files.sync(folder.path)
-        Stored(folder, name)  # what is published opens
+        with folder.reading():
+            Stored(folder, name)  # what is published opens
         folder.switch(name)
     except OSError:
         if not _is_live(folder, draft.name):

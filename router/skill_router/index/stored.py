@@ -1,4 +1,4 @@
-"""An index as files, and back. Opening maps them, and does no work for each skill."""
+"""An index as files, and back. Opening parses no skill, and derives nothing."""
 
 import json
 import logging
@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import cached_property, lru_cache
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from skill_router.index.vectors import Vectors
 
 # Names the way in which terms, vectors and facts are derived from skills; a test says when it
 # must change. An index with another recipe still opens: all that is derived again.
-RECIPE = "97d80e954727"
+RECIPE = "4672c1502f2e"
 _FACTS = ("foreign", "groups", "tokens", "audiences", "always", "providers", "spellings", "aliases")
 _PARSED = 10_000  # skills that stay in memory
 
@@ -45,12 +44,12 @@ class Stored(Index):
 
     def __init__(self, folder: Folder, name: str, verify: bool = False) -> None:
         self.folder, self.name = folder, name
-        home, limit = folder.versions / name, inf if verify else files.CHEAP
+        home = folder.versions / name
         weakref.finalize(self, files.hold(home / MANIFEST).close)
         self.manifest = manifest = folder.manifest(name)
-        self._files = {f: files.read_arrays(home / f, e, limit) for f, e in manifest.files.items()}
+        self._files = {f: files.read_arrays(home / f, e, verify) for f, e in manifest.files.items()}
         for model in manifest.encoders:
-            bundle.check(folder, model, limit)
+            bundle.check(folder, model, verify)
         self.version = manifest.version
         self.skills = _Skills(self._files["skills.bin"])
         self.rows = dict(zip(manifest.digests, range(len(self.skills)), strict=True))
