@@ -190,6 +190,26 @@ def test_closing_a_stream_releases_its_connection(fake, wire):
     assert all(connection.is_idle() or connection.is_closed() for connection in pool.connections)
 
 
+def test_the_callers_http_client_is_used_even_of_the_older_httpx(fake, stream):
+    httpx, seen = pytest.importorskip("httpx"), []
+    client = wrapped(fake, "chat", http_client=httpx.Client(event_hooks={"request": [seen.append]}))
+    fake.script(SEARCH, SALES, "Done.")
+    agent = Agent(client, "chat", stream=stream)
+    agent.say("Play a song")
+    assert (agent.called, len(seen)) == (["sales.query"], 3)
+
+
+def test_a_compaction_gets_the_history_as_the_provider_knows_it(fake):
+    agent = Agent(wrapped(fake, "responses"), "responses")
+    fake.script(SEARCH, SALES, "Done.")
+    agent.say("Play a song")
+    with pytest.raises(openai.NotFoundError):  # the fake does not compact
+        agent.client.responses.compact(model="gpt-5.6", input=agent.history)
+    body, last = fake.requests.pop().body, fake.requests[-1].body
+    assert "tools" not in body
+    assert body["input"][:-1] == last["input"]
+
+
 def test_azure(fake):
     azure = openai.AzureOpenAI(azure_endpoint=fake.url, api_key="fake", api_version="2026-01-01")
     fake.script(SEARCH, SALES, "Done.")

@@ -122,6 +122,12 @@ def test_a_restart_changes_no_byte(seed, wire, searches, restarts):
     assert [r.raw for r in restarted.requests] == [r.raw for r in steady.requests]
 
 
+def test_replicas_may_share_a_file(wire, tmp_path):
+    steady = converse(2, wire)
+    shared = converse(2, wire, restarts="shared", store=tmp_path / "state.db")
+    assert [r.raw for r in shared.requests] == [r.raw for r in steady.requests]
+
+
 def bodies():
     runs = [converse(1, wire, router=shop.router()) for wire in shop.WIRES]
     return [request.raw.decode() for fake in runs for request in fake.requests]

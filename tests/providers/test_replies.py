@@ -64,6 +64,17 @@ def test_text_before_a_search_is_streamed_once(fake, wire):
     assert fake.requests[2].raw.count(b"Let me look.") == 1
 
 
+def test_a_cache_marker_on_a_reply_that_followed_a_search_is_kept(fake):
+    agent = shop.agent(fake, "anthropic")
+    fake.script(SEARCH, "I can.")
+    agent.say("Wake me")
+    marked = {"type": "text", "text": "I can.", "cache_control": {"type": "ephemeral"}}
+    agent.history[-1]["content"] = [marked]
+    agent.say("Good")
+    assert {"role": "assistant", "content": [marked]} in fake.requests[-1].body["messages"]
+    assert fake.requests[-1].results
+
+
 def test_searches_are_bounded(wire, stream):
     with FakeProvider(lambda request: Call(SEARCH.name, SEARCH.arguments, blind=True)) as fake:
         agent = shop.agent(fake, wire, stream=stream)

@@ -80,7 +80,7 @@ def wrap(
 
 def _hooked(original: Any, settings: "Settings", **options: Any) -> Any:
     """Every method of both SDKs ends in `client.request`, so that is the one thing to replace."""
-    from skill_router.providers.call import Call
+    from skill_router.providers.dispatch import Dispatch
     from skill_router.providers.transport import Async, Blocking, finished
     from skill_router.providers.wires import WIRES
 
@@ -91,7 +91,7 @@ def _hooked(original: Any, settings: "Settings", **options: Any) -> Any:
 
     def request(cast_to: Any, options: Any, **how: Any) -> Any:
         path, method = options.url.partition("?")[0], options.method.lower()
-        call = Call(client, steps, cast_to, options, **how)
+        call = Dispatch(client, steps, cast_to, options, **how)
         if path in _ENDPOINTS and method == "post":
             wire, replies = _ENDPOINTS[path]
             running = call.run(settings, WIRES[wire], replies)

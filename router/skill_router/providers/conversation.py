@@ -11,7 +11,7 @@ from skill_router.providers.history import Exchange, Keys, exchanges
 from skill_router.providers.memory import Memory, Record
 from skill_router.providers.selection import K, Selector, remembered, standing
 from skill_router.providers.settings import Settings
-from skill_router.providers.wires import Answer, Format, Json
+from skill_router.providers.wires import Answer, Format, Json, claude
 from skill_router.ranking.conversation import Turn, read
 from skill_router.router import Route
 
@@ -96,6 +96,8 @@ class Conversation:
             ask, self._latest_start = self.wire.results(due, ask), len(self.history)
             said, due = self.record.hidden.get(str(at), ([Exchange([], reply)], []))
             self.history += [Exchange(ask, said[0].reply), *said[1:]]
+            if str(at) in self.record.hidden:
+                self.history[-1] = _marked_like(reply, self.history[-1])
             self.turns += (new := _turns(ask))
             if at > known:
                 self._mind_compaction(ask)
@@ -153,6 +155,19 @@ class Conversation:
             self.memory.put(record.tools, self.box.source)
         for key in ids:
             self.memory.put(key, record.dump())
+
+
+def _marked_like(given: list[Json], exchange: Exchange) -> Exchange:
+    """The true reply, with the cache marker that the caller has put on the one that it saw."""
+    markers = [
+        block["cache_control"] for block in claude.blocks(given) if block.get("cache_control")
+    ]
+    if not markers or not exchange.reply or not isinstance(exchange.reply[-1].get("content"), list):
+        return exchange
+    *earlier, message = exchange.reply
+    *first, last = message["content"]
+    content = [*first, last | {"cache_control": markers[-1]}]
+    return Exchange(exchange.ask, [*earlier, message | {"content": content}])
 
 
 def _turns(items: Sequence[Json]) -> list[Turn]:

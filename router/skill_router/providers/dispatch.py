@@ -21,7 +21,7 @@ _RAW = "X-Stainless-Raw-Response"  # how both SDKs ask themselves for an unparse
 _BETA = "anthropic-beta"
 
 
-class Call:
+class Dispatch:
     """Each of its requests goes through the SDK's own `request`, with its retries and tracing."""
 
     def __init__(
