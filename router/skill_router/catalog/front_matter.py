@@ -13,6 +13,8 @@ from skill_router.catalog.fields import RULES, field_of, meant
 from skill_router.catalog.files import Faults, fault
 from skill_router.errors import CatalogError
 
+MAX_LINES = 5000
+
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,80}?)["']?[ \t]*:(?!//)""")
 _PROSE = ("name", "description", "owner")
 _RULE = re.compile(r"roles|permission|side.effect", re.IGNORECASE)
@@ -29,6 +31,9 @@ def split(text: str, path: Path) -> tuple[dict[str, tuple[Any, str]], str]:
     if not (end := _FENCE.search(text, start.end())):
         message = "the front matter never closes. Add a line of `---` after its last key."
         raise fault(f"{path}:{max(first - 1, 1)}", message)
+    if text.count("\n", start.end(), end.start()) > MAX_LINES:
+        message = f"the front matter has over {MAX_LINES:,} lines. Move some to meta.yaml."
+        raise fault(f"{path}:{first}", message)
     entries: dict[str, tuple[Any, str]] = {}
     faults = Faults()
     for line, key, rest in _entries(text[start.end() : end.start()], path, first):

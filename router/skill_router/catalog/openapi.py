@@ -66,7 +66,7 @@ def from_openapi(
                         yield _skill(document, path, method, place, catalog)
                 except ValueError as error:
                     raise fault(place, f"{path}: {error}.") from None
-                except (AttributeError, KeyError, TypeError) as error:
+                except (AttributeError, LookupError, RecursionError, TypeError) as error:
                     cause = f"{path} is malformed ({error!r}). Check it with an OpenAPI validator."
                     raise fault(place, cause) from None
 
@@ -123,7 +123,7 @@ def _arguments(
         elif (place, name.lower()) not in hidden:
             if place == "formData":
                 place, media = "field", next((m for m in consumes if "form" in m), _FORM)
-            source = next(iter(p["content"].values())) if "content" in p else p
+            source = next(iter(p["content"].values())) if p.get("content") else p
             schema = source.get("schema") or {k: v for k, v in p.items() if k not in _NOT_SCHEMA}
             note = {"description": p["description"]} if p.get("description") else {}
             slot = Slot(place, name, _separator(document, p), p.get("style") == "deepObject")

@@ -12,6 +12,7 @@ from pydantic_core import from_json, to_json
 from skill_router.catalog import Skill
 from skill_router.catalog.schema import pointed
 from skill_router.runtime.result import Refusal, dumps
+from skill_router.state.masking import MASK
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -42,6 +43,10 @@ def check(skill: Skill, params: dict[str, Any]) -> None:
     if errors := list(islice(validator.iter_errors(params), MAX_FAULTS)):
         faults = dict.fromkeys(map(_explained, errors))
         raise Refusal("arguments", f"Invalid arguments. {' '.join(faults)}")
+
+
+def is_secret(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.get("format") == "password"
 
 
 @cache
@@ -117,7 +122,7 @@ def _explained(error: "ValidationError") -> str:
     if error.validator == "additionalProperties" and "patternProperties" not in schema:
         invented = ", ".join([field(name) for name in value if name not in listed][:MAX_FAULTS])
         return f"{invented}: no such parameter. Allowed: {', '.join(listed) or 'none'}."
-    shown = dumps(value)
+    shown = MASK if is_secret(schema) else dumps(value)
     message = error.message.replace(repr(value), shown if len(shown) <= 80 else f"{shown[:80]}…", 1)
     if error.validator == "enum":
         message = f"{shown[:80]} is not allowed"

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -25,14 +25,11 @@ MAX_DEPTH = 8
 _ASKED = "Not run yet. The user must confirm this call first."
 
 
-def attempt(step: Callable[[], Result]) -> Result:
-    try:
-        return step()
-    except StoreError as error:
-        logger.warning("%s", error)
-        return failure("store", "Not run: the store that guards this call cannot be used.")
-    except Exception as error:
+def refused(error: Exception) -> Result:
+    if not isinstance(error, StoreError):
         return raised(error)
+    logger.warning("%s", error)
+    return failure("store", "Not run: the store that guards this call cannot be used.")
 
 
 @dataclass(eq=False)
@@ -54,13 +51,17 @@ class Call:
     made: dict[str, int] = field(default_factory=dict)  # how often it has made each nested call
 
     def run(self, decided: Result | None = None) -> Result:
+        """Make the call, or with a result already `decided` only report it."""
         started = time.perf_counter()
         if self.session.loop and not workers.in_a_loop():  # or this very call would be blocking it
             self.inner.loop = self.session.loop
         self.session.running.add(self.inner)
         self.inner.stopped |= self.session.stopped
         with reporting.span() as span:
-            result = decided or attempt(self._admitted)
+            try:
+                result = decided or self._admitted()
+            except Exception as error:
+                result = refused(error)
             self.session.running.discard(self.inner)
             skill: Skill | None = getattr(self, "skill", None)
             result.meta.update(
@@ -138,8 +139,7 @@ class Call:
             raise Refusal("stopped", "Not run: the call was cancelled.")
         for call in self._lineage() if guards.writes(skill) else ():
             call.wrote = True
-        context = replace(
-            self.context,
+        context = self.context._inside(
             folder=skill.folder,
             results=results,
             state=taken.get("state"),
@@ -149,7 +149,7 @@ class Call:
         return launch.prepare(skill, self.given, context, self._loop)
 
     def _awaited(self, job: Job, write: Write | None, held: ExitStack) -> Result:
-        ended, timeout = False, launch.timeout_of(self.skill)
+        ended, timeout = None, launch.timeout_of(self.skill)
         self.inner.running.add(job)
         try:
             if self.inner.stopped:
@@ -166,7 +166,9 @@ class Call:
 
     def _settled(self, job: Job, write: Write | None, held: ExitStack) -> Result:
         with held:
-            result = guards.judged(self.skill, job.result())
+            result = guards.judged(
+                self.skill, job.wait(None) or unknown_outcome("It gave no result.")
+            )
             if result.status == "pending" and not result.token:
                 digests = [*self.confirmed, self.skill.digest]
                 try:

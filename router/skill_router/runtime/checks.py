@@ -26,7 +26,7 @@ _CLAIMS_A_CALL = [
 ]
 _CLAIMS_A_DEED = re.compile(
     rf"(?:{_I_HAVE}|\b(?:has|have) (?:now )?been (?:successfully )?|\bsuccessfully )"
-    r"(?P<verb>[a-z]+ed|sent|paid|made|set|written|bought|sold)\b"
+    r"(?P<verb>[a-z]+[^e\W]ed|sent|paid|made|set|written|bought|sold)\b"
     r"|已经?(?:为[您你]|帮[您你])?(?:成功)?(?P<word>[一-鿿]{2})",
     re.IGNORECASE,
 )
@@ -35,6 +35,7 @@ _IRREGULAR |= {"bought": "buy", "sold": "sell", "set": "set"}
 _HEDGE = re.compile(
     r"\b(?:no|not|nothing|if|once|when|after|until|whether)\b|如果|是否|没有|未", re.I
 )
+_ASKS = re.compile(r"[?？]|\b(?:please|need (?:you|your|to know)|tell me)\b|请", re.IGNORECASE)
 _FIGURE = re.compile(r"\d+(?:,\d{3})*(?:\.\d+)?")
 _NUMBERING = re.compile(r"(?m)^\W{0,4}\d+[.)、）](?!\d)")
 
@@ -77,8 +78,8 @@ def claimed_call(answer: str, seen: Evidence) -> str | None:
     succeeded = {skill.name for skill in seen.skills(seen.earlier)}
     for skill in wanted:
         if skill and writes(skill) and (seen.current or skill.name not in succeeded):
-            about = f"{skill.name} {skill.description}".casefold()
-            if any(deed in about for deed in deeds):
+            about = f"{re.sub(r'(?=[A-Z])', ' ', skill.name)} {skill.description}".casefold()
+            if any(re.search(rf"(?<![a-z]){deed}", about) for deed in deeds):
                 return (
                     f"You say that it is done, but {skill.alias} has not succeeded. Correct that."
                 )
@@ -100,7 +101,7 @@ def skipped_live_data(answer: str, seen: Evidence) -> str | None:
     tried = any(skill.live_data for skill in seen.skills(seen.current, failed=True))
     if tried or not all(call.ok for call in seen.current):
         return None
-    if re.search(r"[?？]", answer) and not _figures(answer) - _figures(seen.background):
+    if _ASKS.search(answer) and not _figures(answer) - _figures(seen.background):
         return None
     if not (skill := seen.needed) or not skill.live_data:
         return None

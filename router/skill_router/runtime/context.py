@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from skill_router.runtime import workers
 from skill_router.runtime.result import Result
@@ -29,6 +29,12 @@ class Context:
         if type(self.roles) is not tuple:
             roles = [self.roles] if isinstance(self.roles, str) else self.roles or ()
             object.__setattr__(self, "roles", tuple(roles))
+
+    def _inside(self, **fields: Any) -> Self:
+        """A copy for a running skill. `dataclasses.replace` would be a tenth of a call's cost."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **fields)
+        return copy
 
     def call(self, name: str, arguments: Any = None) -> Result:
         """Call another skill, for the same user and under the same guards."""

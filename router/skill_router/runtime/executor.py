@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from skill_router.catalog import Wire
 from skill_router.errors import SkillRouterError
 from skill_router.runtime import built_in, versions, workers
-from skill_router.runtime.call import Call, attempt
+from skill_router.runtime.call import Call, refused
 from skill_router.runtime.context import Context
 from skill_router.runtime.desk import Catalog, Desk, default_store
 from skill_router.runtime.pending import Wait
-from skill_router.runtime.result import Result, failure
+from skill_router.runtime.result import Refusal, Result, failure
 from skill_router.runtime.session import Session, in_session
-from skill_router.state import CallLog, Store, open_store
+from skill_router.state import CallLog, Store, StoreError, open_store
 
 if TYPE_CHECKING:
     from skill_router.providers import wires
@@ -124,11 +124,16 @@ class Executor:
         def run(name: str, given: Any, call_id: str, host: bool = False) -> Result:
             return self._call(session, name, given, replace(context, call_id=call_id, host=host))
 
+        def held_back(call: "wires.Call") -> Result:
+            own = replace(context, call_id=call.id)
+            result = failure("trigger", "Not run: a check by the host failed.")
+            return Call(self._desk, call.name, call.arguments, own, session).run(result)
+
         for name, trigger in self._triggers.items() if calls else ():
             given = trigger(calls, context)
             ids = "+".join(call.id for call in calls)
             if given is not None and not run(name, given, ids and f"before {ids}", host=True).ok:
-                return [failure("trigger", "Not run: a check by the host failed.") for _ in calls]
+                return [held_back(call) for call in calls]
         results = []
         for batch in batches(calls, self.router.find):
             running = [workers.spawn(run, call.name, call.arguments, call.id) for call in batch]
@@ -148,12 +153,12 @@ class Executor:
     def _take_up(
         self, session: Session, token: str | None, wait: Wait | None, answer: Any, context: Context
     ) -> Result:
-        def step() -> Result:
+        try:
             taken = self._desk.waiting.take(token, wait, context) | {"answer": answer}
-            own = replace(context, **{k: taken[k] for k in ("conversation", "call_id", "host")})
-            call = Call(self._desk, taken["skill"], taken["arguments"], own, session)
-            call.taken, call.confirmed = taken, taken["digests"]
-            declined = failure("declined", "The user declined this call. Do not repeat it unasked.")
-            return call.run(None if wait else declined)
-
-        return attempt(step)
+        except (Refusal, StoreError) as error:
+            return Call(self._desk, "", None, context, session).run(refused(error))
+        own = replace(context, **{key: taken[key] for key in ("conversation", "call_id", "host")})
+        call = Call(self._desk, taken["skill"], taken["arguments"], own, session)
+        call.taken, call.confirmed = taken, taken["digests"]
+        declined = failure("declined", "The user declined this call. Do not repeat it unasked.")
+        return call.run(None if wait else declined)

@@ -18,6 +18,8 @@ from skill_router.state.masking import MASK
 
 MAX_BYTES = 32 << 20
 
+_IN_COOKIE = "=+/:"
+
 Pairs = list[tuple[str, str]]
 
 
@@ -40,7 +42,7 @@ def request(operation: Operation, timeout: float | None, params: dict[str, Any],
     headers = {"Accept": "application/json, */*;q=0.5", "User-Agent": "skill-router"}
     headers |= dict(places["header"])
     if places["cookie"]:
-        headers["Cookie"] = "; ".join(f"{k}={quote(v, '=+/:')}" for k, v in places["cookie"])
+        headers["Cookie"] = "; ".join(f"{k}={quote(v, _IN_COOKIE)}" for k, v in places["cookie"])
     body = _body(operation, slots, headers)
     sent = Request(_url(operation, places), body, headers, method=operation.method.upper())
     try:
@@ -68,7 +70,7 @@ def _authorise(operation: Operation, places: dict[str, Pairs]) -> list[str]:
         raw = _secret(credential.variable)
         value = b64encode(raw.encode()).decode() if credential.scheme == "Basic" else raw
         places[credential.place].append((credential.name, f"{credential.scheme} {value}".strip()))
-        secrets += [raw, value, quote(raw, "")]
+        secrets += [raw, value, quote(raw, ""), quote(raw, _IN_COOKIE)]
     return secrets
 
 

@@ -3,6 +3,7 @@
 The parent sends pickles on the child's input, and the child answers in lines of JSON.
 """
 
+import asyncio
 import json
 import os
 import pickle
@@ -13,6 +14,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib.machinery import PathFinder
 from queue import SimpleQueue
 from typing import IO, Any
@@ -31,7 +33,8 @@ class Process(Job):
     """A job that can always be stopped."""
 
     def __init__(self, run: Callable[..., Any], params: dict[str, Any], context: Context) -> None:
-        self._call = _pickled(run, params, replace(context, _caller=None)), context
+        task = _pickled(run, params, replace(context, _caller=None))
+        super().__init__(partial(self._converse, task, context), asyncio.get_running_loop)
         self._started = threading.Event()
 
     def start(self) -> None:
@@ -41,9 +44,9 @@ class Process(Job):
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-        self._ended = workers.spawn(self._converse, *self._call)
+        super().start()
 
-    def wait(self, timeout: float | None) -> bool:
+    def wait(self, timeout: float | None) -> Result | None:
         self._started.wait(START_UP)
         return super().wait(timeout)
 
@@ -100,7 +103,7 @@ def serve() -> None:
     workers.spawn(listen)
     job = Job(run, lambda: workers.loop_for(None))
     job.start()
-    say(job.result())
+    say(job.wait(None))
     sys.stdout.flush()
     os._exit(0)
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -18,24 +19,25 @@ STOPPED = "stopped"  # the code of a result that was cut short
 
 
 class Job:
+    """One thread waits for it."""
+
+    _task: asyncio.Task[Any] | None = None
+    _result: Result | None = None
+    _stopped = False
+
     def __init__(self, run: Callable[[], Any], loop: Callable[[], asyncio.AbstractEventLoop]):
-        self._task: asyncio.Task[Any] | None = None
-        self._stopped = False
-        self._ended: Future[Result] = Future()
-        self._work = run, loop
+        self._run, self._loop = run, loop
+        self._running = threading.Lock()  # several times cheaper than a Future
+        self._running.acquire()
 
     def start(self) -> None:
-        workers.spawn(self._run, *self._work)
+        workers.start(self._work, self._end, lambda error: self._end(raised(error)))
 
-    def wait(self, timeout: float | None) -> bool:
-        """Whether the code has really ended within this time."""
-        try:
-            return bool(self._ended.result(timeout))
-        except TimeoutError:
-            return False
-
-    def result(self) -> Result:
-        return self._ended.result()
+    def wait(self, timeout: float | None) -> Result | None:
+        """The result, if the code has really ended within this time."""
+        if not self._result:
+            self._running.acquire(timeout=-1 if timeout is None else timeout)
+        return self._result
 
     def stop(self) -> None:
         """Cancel async code. A thread cannot be stopped."""
@@ -44,17 +46,18 @@ class Job:
             with suppress(RuntimeError):  # the loop has closed
                 self._task.get_loop().call_soon_threadsafe(self._task.cancel)
 
-    def _run(self, run: Callable[[], Any], loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
-        try:
-            value = run()
-            if inspect.isawaitable(value):
-                task = asyncio.run_coroutine_threadsafe(self._await(value), loop())
-                task.add_done_callback(self._awaited)
-                return
-            result = returned(value)
-        except BaseException as error:
-            result = raised(error)
-        self._ended.set_result(result)
+    def _work(self) -> Result | None:
+        value = self._run()
+        if not inspect.isawaitable(value):
+            return returned(value)
+        task = asyncio.run_coroutine_threadsafe(self._await(value), self._loop())
+        task.add_done_callback(self._awaited)
+        return None
+
+    def _end(self, result: Result | None) -> None:
+        if result:
+            self._result = result
+            self._running.release()
 
     async def _await(self, value: Awaitable[Any]) -> Result:
         self._task = asyncio.current_task()
@@ -69,7 +72,7 @@ class Job:
 
     def _awaited(self, task: Future[Result]) -> None:
         cancelled = failure(STOPPED, "The call was cancelled.")
-        self._ended.set_result(cancelled if task.cancelled() else task.result())
+        self._end(cancelled if task.cancelled() else task.result())
 
 
 def raised(error: BaseException) -> Result:

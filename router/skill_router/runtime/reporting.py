@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from skill_router.catalog import Skill
+from skill_router.runtime.arguments import is_secret
 from skill_router.runtime.context import Context
 from skill_router.runtime.result import Result
 from skill_router.state import CallLog, masking, tracing
@@ -36,7 +37,7 @@ def to_log(
     meta, error = result.meta, result.error
     if skill and isinstance(given, dict):  # a schema may mark secrets that their names do not
         listed = skill.parameters["properties"].items()
-        for name in (name for name, part in listed if name in given and _is_secret(part)):
+        for name in (name for name, part in listed if name in given and is_secret(part)):
             error = error and error.replace(str(given[name]) or masking.MASK, masking.MASK)
             given = given | {name: masking.MASK}
     log.write(
@@ -50,10 +51,4 @@ def to_log(
         parent=parent,
         version=meta["version"] or None,
         **{key: meta.get(key) for key in ("skill", "call_id", "code", "ms", "cached", "replayed")},
-    )
-
-
-def _is_secret(schema: Any) -> bool:
-    return isinstance(schema, dict) and (
-        schema.get("format") == "password" or "writeOnly" in schema
     )

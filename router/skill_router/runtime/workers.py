@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 MAX_IDLE = 32
 
-_Task = tuple[Future[Any], Callable[[], Any]]
+_Task = tuple[Callable[[], Any], Callable[[Any], None], Callable[[BaseException], None]]
 _idle: list[SimpleQueue[_Task]] = []
 _loops: dict[Hashable, asyncio.AbstractEventLoop] = {}
 
@@ -23,16 +23,22 @@ if hasattr(os, "register_at_fork"):  # threads do not cross a fork
     os.register_at_fork(after_in_child=_loops.clear)
 
 
-def spawn(function: Callable[..., T], *arguments: Any) -> Future[T]:
+def start(
+    function: Callable[[], T], done: Callable[[T], None], failed: Callable[[BaseException], None]
+) -> None:
     """Run on a thread that does not keep the process alive, with the caller's context variables."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
     try:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
         threading.Thread(target=_work, args=(inbox,), name="skill", daemon=True).start()
-    inbox.put((future, partial(copy_context().run, function, *arguments)))
+    inbox.put((partial(copy_context().run, function), done, failed))
+
+
+def spawn(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+    start(partial(function, *arguments), future.set_result, future.set_exception)
     return future
 
 
@@ -61,12 +67,12 @@ def in_a_loop() -> bool:
 def _work(inbox: SimpleQueue[_Task]) -> None:
     stays = True
     while stays:
-        future, function = inbox.get()
+        function, done, failed = inbox.get()
         try:
-            report = partial(future.set_result, function())
+            report = partial(done, function())
         except BaseException as error:
-            report = partial(future.set_exception, error)
+            report = partial(failed, error)
         if stays := len(_idle) < MAX_IDLE:
             _idle.append(inbox)  # before the report, so that the caller's next task finds it
         report()
-        del future, function, report
+        del function, done, failed, report

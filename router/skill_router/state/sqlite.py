@@ -14,6 +14,7 @@ from skill_router.state.store import StoreError
 VERSION = 1
 PATIENCE = 10.0  # seconds to wait for another process's write
 SWEEP_EVERY = 60.0
+BRIEF = 60.0
 
 _TABLES = f"""
     PRAGMA journal_mode = WAL;
@@ -62,6 +63,10 @@ class SQLiteStore:
                 if ttl and now > self._swept + SWEEP_EVERY:
                     self._swept = now
                     connection.execute("DELETE FROM state WHERE expiry <= ?", (now,))
+                if ttl:  # a short lease need not outlast a power cut, so it waits for no disk
+                    connection.execute(
+                        f"PRAGMA synchronous = {'FULL' if ttl > BRIEF else 'NORMAL'}"
+                    )
                 times = {"now": now, "expiry": now + ttl}
                 return connection.execute(statement, {**values, **times}).fetchall()
         except (sqlite3.Error, OSError) as error:
