@@ -3,18 +3,21 @@
 import hashlib
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skill_router.catalog import Skill
 from skill_router.encoders import Encoder, Encoders, cache
 from skill_router.index import language, texts
-from skill_router.index.rows import Mask, Rows
+from skill_router.index.rows import Mask, Rows, keyed, places
 from skill_router.index.terms import Terms
 from skill_router.index.vectors import Vectors
 
+_REUSED = ("terms", "tokens", "not_english")
 _MASKS = 256  # sets of roles that are remembered
 
 
@@ -27,17 +30,19 @@ class Index:
     def __init__(
         self, skills: Iterable[Skill], encoders: Encoders, earlier: "Index | None" = None
     ) -> None:
-        """Texts that `earlier` has encoded are not encoded again."""
+        """What `earlier` has derived from the same skills is not derived again."""
         self.skills: Sequence[Skill] = sorted(skills, key=lambda skill: skill.name)
         self.encoders = encoders
         self.rows = {skill.name: row for row, skill in enumerate(self.skills)}
         self._start()
-        if earlier:
-            self._earlier.update({e: earlier.known(e.key) for e in encoders if e})
+        if earlier:  # only its parts are kept, else each index would keep all those before it
+            self._earlier.update({e.key: earlier.known(e.key) for e in encoders if e})
+            self._earlier.update({name: vars(earlier).get(name) for name in _REUSED})
+            self._same = places(keyed(self.digests.values()), keyed(earlier.digests.values()))
 
     def _start(self) -> None:
         self._vectors: dict[str, Vectors] = {}
-        self._earlier = dict[Encoder, Vectors | None]()
+        self._earlier = dict[str, Any]()
         self._masks: dict[frozenset[str], tuple[Mask, int]] = {}
         self._encoding = threading.Lock()
 
@@ -46,7 +51,7 @@ class Index:
         if (key := encoder.key) not in self._vectors:
             with self._encoding:
                 self._vectors[key] = self.known(key) or Vectors.build(
-                    self.skills, self._heads, encoder, progress, self._earlier.pop(encoder, None)
+                    self.skills, self._pairs, encoder, progress, self._earlier.pop(key, None)
                 )
         return self._vectors[key]
 
@@ -85,19 +90,30 @@ class Index:
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms.build(self.skills, self._heads)
+        return Terms.build(self.skills, self._heads, self._earlier.pop("terms", None))
 
     @cached_property
     def version(self) -> str:
-        return hashlib.sha256("".join(s.digest for s in self.skills).encode()).hexdigest()[:16]
+        return hashlib.sha256("".join(self.digests.values()).encode()).hexdigest()[:16]
 
     @cached_property
     def foreign(self) -> Mask:
         """The skills that only the second encoder can read."""
         if not self.encoders.second:
             return np.zeros(len(self.skills), bool)
-        texts = (skill.description[:400] or skill.name for skill in self.skills)
-        return np.array([language.foreign(text) for text in texts], bool)
+        return self.not_english
+
+    @cached_property
+    def not_english(self) -> Mask:
+        return self._each(
+            "not_english",
+            bool,
+            lambda skill: language.foreign(skill.description[:400] or skill.name),
+        )
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {skill.name: skill.digest for skill in self.skills}
 
     @cached_property
     def groups(self) -> Rows:
@@ -132,7 +148,7 @@ class Index:
     @cached_property
     def tokens(self) -> Rows:
         """What each skill adds to a prompt."""
-        return np.array([skill.tokens for skill in self.skills], np.int64)
+        return self._each("tokens", np.int64, lambda skill: skill.tokens)
 
     @cached_property
     def audiences(self) -> Rows:
@@ -148,6 +164,19 @@ class Index:
     @cached_property
     def _heads(self) -> list[str]:
         return texts.heads(self.skills)
+
+    @cached_property
+    def _pairs(self) -> list[tuple[str, str]]:
+        return list(zip(self._heads, map(texts.full, self.skills), strict=True))
+
+    def _each(self, name: str, kind: type, derive: Callable[[Skill], object]) -> NDArray[Any]:
+        """A value for each skill, from the earlier index where that has the same skill."""
+        if (old := self._earlier.pop(name, None)) is None or not len(old):
+            return np.array([derive(skill) for skill in self.skills], kind)
+        values: NDArray[Any] = old[self._same]
+        for row in np.flatnonzero(self._same < 0).tolist():
+            values[row] = derive(self.skills[row])
+        return values
 
 
 class _ByName(Mapping[str, Skill]):

@@ -61,7 +61,6 @@ def propose(
     if not any(skill.status != "retired" for skill in skills):
         raise SkillRouterError("The catalog has no skill to offer, so nothing is built. Add one.")
     if english_only:
-        _check_english(Index(skills, encoders))
         encoders = Encoders(encoders.main)
     live = None
     try:
@@ -71,6 +70,8 @@ def propose(
             log.warning("Building anew, since the live version cannot be used: %s", error)
     keys = [encoder.key for encoder in encoders if encoder]
     index = Index(skills, stored.own(live, encoders) if live else encoders, live)
+    if english_only:
+        _check_english(index)
     if live and (index.version, stored.RECIPE, keys) == (
         live.version,
         live.manifest.recipe,
@@ -99,7 +100,7 @@ def publish(folder: Folder, candidate: Candidate, origin: Origin, keep: int = KE
             [bundle.store(folder, encoder) for encoder in index.encoders if encoder],
             {name: files.write_arrays(draft / name, part) for name, part in stored.parts(index)},
             index.version,
-            {skill.name: skill.digest for skill in index.skills},
+            index.digests,
         ).dumps()
         files.write(draft / MANIFEST, [manifest])
         name = name_of(max(map(number, folder.names()), default=0) + 1, manifest)
@@ -157,7 +158,7 @@ def prune(folder: Folder, keep: int) -> None:
 
 
 def _check_english(index: Index) -> None:
-    if not (rows := index.foreign.nonzero()[0].tolist()):
+    if not (rows := index.not_english.nonzero()[0].tolist()):
         return
     cause = (
         f"{len(rows):,} of {len(index.skills):,} skills, such as {index.skills[rows[0]].name!r}, "

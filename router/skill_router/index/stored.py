@@ -21,8 +21,17 @@ from skill_router.index.vectors import Vectors
 
 # Names the way in which terms, vectors and facts are derived from skills; a test says when it
 # must change. An index with another recipe still opens: all that is derived again.
-RECIPE = "4672c1502f2e"
-_FACTS = ("foreign", "groups", "tokens", "audiences", "always", "providers", "spellings", "aliases")
+RECIPE = "1d483a870ba4"
+_FACTS = (
+    "not_english",
+    "groups",
+    "tokens",
+    "audiences",
+    "always",
+    "providers",
+    "spellings",
+    "aliases",
+)
 _PARSED = 10_000  # skills that stay in memory
 
 log = logging.getLogger("skill_router")
@@ -50,7 +59,7 @@ class Stored(Index):
         self._files = {f: files.read_arrays(home / f, e, verify) for f, e in manifest.files.items()}
         for model in manifest.encoders:
             bundle.check(folder, model, verify)
-        self.version = manifest.version
+        self.version, self.digests = manifest.version, manifest.digests
         self.skills = _Skills(self._files["skills.bin"])
         self.rows = dict(zip(manifest.digests, range(len(self.skills)), strict=True))
         self._start()
@@ -94,8 +103,6 @@ def load(folder: Folder, encoders: Encoders | None = None, verify: bool = False)
         )
     if encoders:
         index.encoders = own(index, encoders)
-        if bool(encoders.second) != (len(index.manifest.encoders) > 1):
-            vars(index).pop("foreign", None)
     return index
 
 

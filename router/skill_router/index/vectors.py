@@ -1,6 +1,5 @@
 """A catalog as one encoder sees it."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +11,10 @@ from numpy.typing import NDArray
 from skill_router.catalog import Skill
 from skill_router.encoders import Encoder, cache
 from skill_router.encoders.base import Floats, unit
-from skill_router.index import nearest, texts
+from skill_router.index import nearest
 from skill_router.index.files import Arrays
 from skill_router.index.nearest import Compact, Nearest
-from skill_router.index.rows import Mask, Rows, spans
+from skill_router.index.rows import Mask, Rows, keyed, places, spans
 
 __all__ = ["Mask", "Rows", "Vectors"]
 
@@ -60,16 +59,17 @@ class Vectors:
     def build(
         cls,
         skills: Sequence[Skill],
-        heads: Sequence[str],
+        pairs: Sequence[tuple[str, str]],
         encoder: Encoder,
         progress: cache.Progress | None = None,
         earlier: "Vectors | None" = None,
     ) -> Self:
+        """`pairs` has each skill's head and full text."""
         lists = [s.examples for s in skills], [s.not_for for s in skills]
         starts = np.array([np.cumsum([0, *map(len, kind)]) for kind in lists])
         count = len(skills) + starts[0, -1]
         large = count > nearest.EXACT
-        every = [t for s, head in zip(skills, heads, strict=True) for t in (head, texts.full(s))]
+        every = [text for pair in pairs for text in pair]
         every += (text[:_MAX_SAMPLE] for kind in lists for own in kind for text in own)
         old = earlier.arrays if earlier and (large or "codes" not in earlier.arrays) else {}
         arrays = _encoded(every, len(skills), encoder, progress, old, large)
@@ -98,10 +98,10 @@ class Vectors:
         """What is searched: the mean of each skill's two texts, then each example."""
         own, examples = self.texts, self.examples.vectors
 
-        def at(places: Rows) -> Floats:
-            points = unit(own[places.clip(max=len(own) - 1)].sum(-2))
-            if (later := places >= len(own)).any():
-                points[later] = examples[places[later] - len(own)]
+        def at(found: Rows) -> Floats:
+            points = unit(own[found.clip(max=len(own) - 1)].sum(-2))
+            if (later := found >= len(own)).any():
+                points[later] = examples[found[later] - len(own)]
             return points
 
         return at
@@ -122,12 +122,8 @@ def _encoded(
     """Each text's vector and each head's tokens: from `old` where it has them, else encoded."""
     is_head = np.zeros(len(every), bool)
     is_head[: 2 * size : 2] = True
-    keys = [
-        hashlib.sha256(f"{head} {text}".encode(errors="replace")).digest()[:16]
-        for head, text in zip(is_head.tolist(), every, strict=True)
-    ]
-    places = {key: at for at, key in enumerate(old["keys"].tolist())} if old else {}
-    source = np.array([places.get(key, -1) for key in keys])
+    keys = keyed(f"{head} {text}" for head, text in zip(is_head.tolist(), every, strict=True))
+    source = places(keys, old.get("keys", keys[:0]))
     new = np.flatnonzero(source < 0)
     fresh: Arrays = {}
     if len(new):
@@ -144,7 +140,7 @@ def _encoded(
         return array
 
     return {
-        "keys": np.array(keys, "V16"),
+        "keys": keys,
         "vectors": merged("vectors", source, nearest.compact if large else np.ascontiguousarray),
         **{name: merged(name, source[is_head] // 2) for name in _OF_TOKENS},
     }
