@@ -26,8 +26,8 @@ CATALOG = tools(
 ROUTER = Router(CATALOG, encoder="bm25")
 
 
-def client(router=ROUTER, **options):
-    return TestClient(service(router, **options), base_url="http://localhost")
+def client(router=ROUTER, token=None, max_body=1 << 20):
+    return TestClient(service(router, token, max_body, 8), base_url="http://localhost")
 
 
 @pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
@@ -84,6 +84,11 @@ def test_a_byte_order_mark_and_half_an_emoji_are_routed():
     assert reply.json()["names"][0] == "get_weather"
 
 
+def test_null_is_the_default_and_a_whole_number_may_have_a_point():
+    asked = {"query": "weather", "messages": None, "k": 1.0, "format": None, "roles": None}
+    assert client().post("/route", json=asked).json()["names"] == ["get_weather"]
+
+
 def test_a_large_body_is_refused_whether_or_not_its_length_is_given():
     for content in b" " * 101, iter([b" " * 60] * 2):
         reply = client(max_body=100).post("/route", content=content)
@@ -94,7 +99,7 @@ def test_a_stalled_body_gives_up_its_place(monkeypatch):
     monkeypatch.setattr(module, "_BODY_SECONDS", 0.01)
     headers, sent = [(b"host", b"localhost")], asyncio.Queue()
     scope = {"type": "http", "method": "POST", "path": "/route", "query_string": b""}
-    asyncio.run(service(ROUTER)(scope | {"headers": headers}, asyncio.Queue().get, sent.put))
+    asyncio.run(client().app(scope | {"headers": headers}, asyncio.Queue().get, sent.put))
     assert sent.get_nowait()["status"] == 408
 
 

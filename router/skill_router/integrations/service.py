@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import to_json
 
 from skill_router.catalog import Wire
@@ -26,8 +26,6 @@ with needs_extra("serve"):
 
     from skill_router.integrations.metrics import Metrics
 
-MAX_BODY = 8 << 20
-MAX_QUEUE = 256
 _BODY_SECONDS = 30  # so that a stalled client gives up its place in the queue
 _MOST = 200  # skills or roles in a request
 _PRIVATE = {"examples", "not_for", "versions", "fingerprint"}  # examples may be users' own words
@@ -38,15 +36,24 @@ class Question(BaseModel):
 
     messages: str | list[Any] = Field(validation_alias=AliasChoices("messages", "query"))
     k: Annotated[int, Field(ge=0, le=_MOST)] | Literal["auto"] = 5
-    roles: list[str] | None = Field(None, max_length=_MOST)
-    always: list[str] | None = Field(None, max_length=_MOST)
+    roles: list[str] = Field([], max_length=_MOST)
+    always: list[str] = Field([], max_length=_MOST)
     format: Wire = "chat"
     explain: bool = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, body: Any) -> Any:
+        """Many languages write a field that is not set as null, and 5 as 5.0."""
+        if not isinstance(body, dict):
+            return body
+        given = {name: value for name, value in body.items() if value is not None}
+        if isinstance(k := given.get("k"), float) and k.is_integer():
+            given["k"] = int(k)
+        return given
 
-def service(
-    router: Router, token: str | None = None, max_body: int = MAX_BODY, max_queue: int = MAX_QUEUE
-) -> FastAPI:
+
+def service(router: Router, token: str | None, max_body: int, max_queue: int) -> FastAPI:
     """The ASGI app. docs/serve.md describes its paths."""
     app = FastAPI(title="skill-router", docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token, ("/healthz", "/readyz"))
@@ -136,7 +143,7 @@ def _answer(router: Router, body: bytearray) -> bytes:
         raise HTTPException(400, f"The body is not JSON: {error}.") from None
     except SkillRouterError as error:
         raise HTTPException(400, str(error)) from None
-    if unknown := [name for name in asked.always or () if not router.find(name)]:
+    if unknown := [name for name in asked.always if not router.find(name)]:
         raise HTTPException(400, f"`always` names {unknown[0][:200]!r}, which is no skill.")
     try:
         found = router.route(turns, asked.k, roles=asked.roles, always=asked.always)
