@@ -96,11 +96,12 @@ LAUGHS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
         ("t.yaml", "[" * 100_000, "invalid YAML"),
         ("t.json", "[" * 100_000, "recursion limit"),
         ("t.yaml", "- name: a\n  roles: [x]\n  roles: []", "stand once"),
+        ("t.yaml", "- !!bool perhaps", "invalid YAML"),
         ("t.yaml", "- !!python/name:os.getcwd", "invalid YAML"),
         ("t.json", '{"name": "a", "parameters":' + '{"items":' * 60 + "{}" + "}" * 61, "48 levels"),
         ("t.json", "[]".encode("utf-16"), "UTF-8"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_limits(write, faults, name, text, cause):
     assert cause in faults(write(name, text))[0]
@@ -168,7 +169,7 @@ def test_other_dialects_become_json_schema(written, repaired):
 
 
 @pytest.mark.parametrize(
-    "part", [{"type": "text"}, {"$ref": "#/nope"}, {"$ref": "other.json"}, {"enum": "a"}, 3]
+    "part", [{"type": "text"}, {"$ref": "#/nope"}, {"$ref": "other.json"}, {"format": []}, 3]
 )
 def test_a_schema_past_repair_is_reported(part):
     with pytest.raises(CatalogError, match="skill 's': parameters"):

@@ -49,7 +49,8 @@ def repair(schema: Schema) -> Schema:
     if not root.keys().isdisjoint(_NOT_AT_ROOT):
         root = _without_union(merged(root))
     for ref in refs:
-        pointed(root, ref)
+        if not isinstance(pointed(root, ref), dict | bool):
+            raise ValueError(f"$ref {ref!r} must point at a schema")
     return root
 
 
@@ -93,10 +94,14 @@ def _without_union(root: Schema) -> Schema:
     if "additionalProperties" not in root:  # name the branches' parameters where a model looks
         for branch in (b for key in LISTS for b in moved.get(key, ()) if isinstance(b, dict)):
             branch = pointed(root, branch["$ref"]) if "$ref" in branch else branch
-            for name in branch.get("properties", ()):
+            for name in _object(branch).get("properties", ()):
                 root["properties"].setdefault(name, {})
     moved |= {key: root.pop(key) for key in ("if", "then", "else") if key in root}
     return {**root, "if": {"type": "object"}, "then": moved}
+
+
+def _object(schema: Any) -> Schema:
+    return schema if isinstance(schema, dict) else {}
 
 
 def _repair(node: Any, at: str, depth: int, refs: list[str]) -> Any:
@@ -142,6 +147,8 @@ def _repair(node: Any, at: str, depth: int, refs: list[str]) -> Any:
             if not flag and not (type(value) in (int, float) and abs(value) < math.inf):
                 raise _fault(at, key, "a number")
             out[key] = value
+        elif key in ("format", "pattern", "$schema", "$id") and not isinstance(value, str):
+            raise _fault(at, key, "text")
         elif key == "enum" and not isinstance(value, list | tuple):
             raise _fault(at, key, "a list of values")
         else:

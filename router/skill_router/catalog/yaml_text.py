@@ -49,7 +49,7 @@ def parse_yaml(text: str, path: Path, first: int = 1) -> Any:
     try:
         _check_limits(text)
         documents = [d for d in yaml.load_all(text, _Loader) if d is not None]
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as `!!int x`
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
         line = first + min(mark.line, text.rstrip().count("\n")) if mark else first
