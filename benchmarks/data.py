@@ -9,6 +9,7 @@ from pathlib import Path
 from skill_router.catalog import Skill, load
 
 ROOT = Path(__file__).parent.parent
+FETCHED = ROOT / "benchmarks" / "data"
 SUITES = (
     "toole_single",
     "toole_multi",
@@ -23,10 +24,18 @@ SUITES = (
 
 
 def folder() -> Path:
-    """The folder that holds `suites/`: SKILL_ROUTER_DATA, a copy beside the clone, or `data/`."""
+    """The folder that holds `suites/`: SKILL_ROUTER_DATA, a copy beside the clone, or the fetched one."""
     beside = ROOT.parent / "shared"
-    default = beside if (beside / "suites").is_dir() else ROOT / "data"
+    default = beside if (beside / "suites").is_dir() else FETCHED
     return Path(os.environ.get("SKILL_ROUTER_DATA", default))
+
+
+def present() -> list[str]:
+    """The scored suites that the folder has."""
+    found = [suite for suite in SUITES if (folder() / "suites" / suite).is_dir()]
+    if not found:
+        raise SystemExit(f"{folder()} has no suites. Run: python -m benchmarks.fetch")
+    return found
 
 
 def rows(path: Path) -> list[dict]:
@@ -62,7 +71,7 @@ def dialogue(case: dict) -> str:
 
 def spare(suite: str) -> list[dict]:
     """Cases that share no dialogue with the scoring sample, nor its opening request."""
-    scored = [case for name in SUITES for case in sample(name)]
+    scored = [case for name in present() for case in sample(name)]
     dialogues = {dialogue(case) for case in sample(suite)}
     openings = {_opening(case) for case in scored}
     return [

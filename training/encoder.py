@@ -23,6 +23,7 @@ ENGLISH = (
     *("clinc150", "hwu64", "banking77", "home_assistant_en"),
 )
 CHINESE = ("tldr_zh", "glaive_zh", "home_assistant_zh", "crosswoz")
+KEPT = 0.8  # of the trained change: going part of the way does better on unseen catalogs
 SHIPPED = data.ROOT / "router/skill_router/encoders/deltas"
 
 
@@ -68,24 +69,25 @@ def teach(texts: list[str]) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("encoder", choices=["english", "multilingual"])
-    parser.add_argument("--steps", type=int, default=1000)
-    parser.add_argument("--no-teacher", action="store_true")
+    parser.add_argument("--steps", type=int)
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     english = args.encoder == "english"
+    steps = args.steps or (900 if english else 450)
     names = ENGLISH if english else (*CHINESE, "glaive_zh", "nestools", "toollinkos", "clinc150")
     sources = [source(name) for name in names]
     if not english:
         sources.append(across("tldr_zh", "tldr_en"))
-    with tqdm(total=args.steps, mininterval=20) as bar:
+    with tqdm(total=steps, mininterval=20) as bar:
         trained = train(
             hub.ENGLISH if english else hub.MULTILINGUAL,
             sources,
-            args.steps,
+            steps,
             rank=32 if english else 16,
-            teacher=teach if english and not args.no_teacher else None,
+            teacher=teach if english else None,
             on_step=lambda loss: (bar.set_postfix(loss=loss, refresh=False), bar.update()),
         )
+    trained |= {name: KEPT * weight for name, weight in trained.items() if name.endswith(".a")}
     delta.write(trained, args.out or SHIPPED / f"{args.encoder}.safetensors")
 
 

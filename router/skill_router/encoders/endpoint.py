@@ -27,12 +27,17 @@ class Endpoint(Encoder):
         return hashlib.sha256(f"endpoint {self._url} {self.model}".encode()).hexdigest()[:24]
 
     def embed(self, texts: Sequence[str]) -> Floats:
+        # OpenAI takes 300,000 tokens a request, and some compatible servers only ten texts.
+        size = int(os.environ.get("SKILL_ROUTER_EMBED_BATCH") or (10 if self._url else 64))
+        return np.concatenate([self._ask(texts[i : i + size]) for i in range(0, len(texts), size)])
+
+    def _ask(self, texts: Sequence[str]) -> Floats:
         from openai import OpenAIError
 
         try:
             reply = self._client.embeddings.create(
                 model=self.model,
-                input=[text.strip() or "." for text in texts],  # an empty input is refused
+                input=[text.strip()[:3000] or "." for text in texts],  # an empty input is refused
                 encoding_format="float",  # not every server has the SDK's default, base64
             )
         except OpenAIError as error:

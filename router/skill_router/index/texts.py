@@ -40,7 +40,8 @@ def full(skill: Skill) -> str:
 
 def everything(skill: Skill) -> str:
     """What is searched by its words."""
-    return f"{skill.description[:_MAX_DETAILS]} {details(skill)}"
+    examples = " ".join(skill.examples)[:_MAX_DETAILS]
+    return f"{skill.description[:_MAX_DETAILS]} {details(skill)} {examples}"
 
 
 def _fields(schema: Any) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Literal
 from skill_router.errors import SkillRouterError
 from skill_router.index import Index
 from skill_router.index.vectors import Mask
+from skill_router.ranking import smalltalk
 from skill_router.ranking.conversation import Turn
 from skill_router.ranking.query import Query
 from skill_router.ranking.rank import Ranking
@@ -16,6 +17,7 @@ from skill_router.ranking.rank import Ranking
 LEAST_SCORE = 0.004
 MOST = 30
 BUDGET = 8000  # tokens
+_SAME = 0.8  # the cosine of two wordings of one phrase
 
 
 def pinned(index: Index, names: Collection[str], allowed: Mask) -> list[int]:
@@ -43,7 +45,7 @@ def choose(
     """The best rows and their prerequisites, then whichever `always` rows are not among them."""
     best = [
         row
-        for row in (ranked.order if k != "auto" else _likely(index, ranked))
+        for row in (ranked.order if k != "auto" else _likely(index, query, ranked))
         if row not in always
     ]
     offered = _with_prerequisites(index, best, turns, allowed) if index.providers else iter(best)
@@ -55,14 +57,21 @@ def choose(
     return chosen
 
 
-def _likely(index: Index, ranked: Ranking) -> Iterator[int]:
+def _likely(index: Index, query: Query, ranked: Ranking) -> Iterator[int]:
     """Every skill that has a real chance of being needed, as far as the budget goes."""
+    if smalltalk.idle(query) and not _invited(ranked):
+        return
     spent = 0
     for at, row in enumerate(ranked.order):
         spent += index.tokens[row]
         if at and (ranked.score(row) < LEAST_SCORE or spent > BUDGET):
             return
         yield row
+
+
+def _invited(ranked: Ranking) -> bool:
+    """Whether the best skill lists these very words, as a "good morning" routine may."""
+    return any(ranked.explain(row)[1].get("example", 0) > _SAME for row in ranked.order[:1])
 
 
 def _with_prerequisites(

@@ -32,7 +32,7 @@ def read(messages: Any) -> list[Turn]:
 
 def _turn(message: Any) -> Turn:
     role, kind = _get(message, "role"), _get(message, "type")
-    if not isinstance(role or kind, str):
+    if not isinstance(role or kind or _get(message, "id"), str):  # an id alone is a stored item
         raise _not_a_message(message)
     content = _get(message, "content")
     parts = [message] if role is None else _listed(content)
@@ -41,7 +41,7 @@ def _turn(message: Any) -> Turn:
     for call in _listed(_get(message, "tool_calls")):
         calls.append(_get(_get(call, "function") or _get(call, "custom"), "name"))
     names = tuple(name for name in calls if isinstance(name, str))
-    return Turn(role or "assistant", "\n".join(texts), names)
+    return Turn(str(role or "assistant").strip().lower(), "\n".join(texts), names)
 
 
 def _field(parts: list[Any], kinds: set[str], name: str) -> Iterator[str]:

@@ -16,9 +16,8 @@ from skill_router.ranking.query import Query
 
 _FEW_FOREIGN = 0.02  # below this share of a catalog, an English query looks at them only if...
 _WEAK = 0.45  # ...its best cosine with an English skill is below this
-_NAME = re.compile(
-    r"""[`"“「'](\w[^`"”」'\n]{0,127})[`"”」']|(?a:(?<![\w.-])(/?\w+(?:[-.:/]+\w+)*))"""
-)
+_QUOTED = re.compile(r"""(?<=[`"“「'])\w[^`"”」'\n]{0,127}(?=[`"”」'])""")
+_WORD = re.compile(r"(?<![\w.-])/?\w+(?:[-.:/]+\w+)*", re.ASCII)
 _CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")
 
 
@@ -56,13 +55,10 @@ def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
         scored = zip(model.scores(evidence).tolist(), evidence.signals.T, strict=True)
         return dict(zip(evidence.rows.tolist(), scored, strict=True))
 
-    main, second = index.encoders
-    share = np.count_nonzero(index.foreign) / len(allowed)
-    if main and second and (share > 0.5 or _foreign(index, main, query)):
-        found = judge(second)
-    else:
-        found = judge(main)
-        if share >= _FEW_FOREIGN or (share and max(v[0] for _, v in found.values()) < _WEAK):
+    encoder, second = reader(index, query), index.encoders.second
+    found = judge(encoder)
+    if encoder is not second and (share := np.count_nonzero(index.foreign) / len(allowed)):
+        if share >= _FEW_FOREIGN or max(values[0] for _, values in found.values()) < _WEAK:
             found = _merged(found, judge(second), index.foreign)
     return Ranking(sorted(found, key=lambda row: (row not in named, -found[row][0], row)), found)
 
@@ -78,18 +74,22 @@ def _merged(
     return abroad | {row: (score * scale, values) for row, (score, values) in home.items()}
 
 
-def _foreign(index: Index, english: Encoder, query: Query) -> bool:
+def reader(index: Index, query: Query) -> Encoder | None:
+    """The English encoder, unless the catalog or the user mostly speaks another language."""
+    main, second = index.encoders
+    if not (main and second):
+        return main
+    if 2 * np.count_nonzero(index.foreign) > len(index.foreign):
+        return second
+
     def known(word: str) -> bool:
-        return english.knows(word) or all(t in index.terms.vocabulary for t in terms(word))
+        return main.knows(word) or all(term in index.terms.vocabulary for term in terms(word))
 
     said = [query.text, *(turn.text for turn in query.earlier if turn.role == "user")]
-    return any(language.foreign(text, known) for text in said)
+    return second if any(language.foreign(text, known) for text in said) else main
 
 
 def _named(index: Index, text: str) -> list[int]:
     """Skills that the text names. A plain word, such as `cat`, counts only quoted or alone."""
-    names = [text.strip()]
-    names += (
-        quoted or word for quoted, word in _NAME.findall(text) if quoted or _CODE_LIKE.search(word)
-    )
+    names = [text.strip(), *_QUOTED.findall(text), *filter(_CODE_LIKE.search, _WORD.findall(text))]
     return [row for name in names for row in index.spellings.get(name.lstrip("/").casefold(), ())]

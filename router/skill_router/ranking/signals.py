@@ -56,13 +56,13 @@ def gather(
 ) -> Evidence:
     """At least `least` allowed candidates where there are so many, the `wanted` ones included."""
     words = terms(query.text)
-    lexical = index.terms.scores(words)
+    lexical = index.terms.match(words)
     depth = max(DEPTH, least)
     called = [row for name in query.called[:8] if (row := index.row(name)) is not None]
-    found = [np.array(wanted + called, np.int64), _top(lexical[0] * allowed, depth)]
+    found = [np.array(wanted + called, np.int64), lexical.top(depth, allowed)]
     if query.earlier:
-        recalled = index.terms.scores(terms(" ".join(turn.text for turn in query.earlier[:3])))
-        found.append(_top(recalled[0] * allowed, DEPTH // 3))
+        recalled = index.terms.match(terms(" ".join(turn.text for turn in query.earlier[:3])))
+        found.append(recalled.top(DEPTH // 3, allowed))
     if called:
         found.append(np.flatnonzero(index.groups == index.groups[called[0]])[:DEPTH])
     if encoder:
@@ -77,9 +77,9 @@ def gather(
         rows = np.union1d(rows, np.flatnonzero(allowed)[:least])
 
     x = np.zeros((len(NAMES), len(rows)), np.float32)
-    x[_AT["terms"]] = _lexical(lexical[:, rows])
+    x[_AT["terms"]] = _lexical(lexical.scores(rows))
     if query.earlier:
-        x[_AT["history_terms"]] = _lexical(recalled[:, rows])[:3]
+        x[_AT["history_terms"]] = _lexical(recalled.scores(rows))[:3]
     groups = index.groups[rows]
     if called:
         same = rows[:, None] == called
@@ -96,13 +96,6 @@ def gather(
         [*counts, encoder is index.encoders.second is not None, unknown], np.float32
     )
     return Evidence(rows, x, statistics, alike, groups)
-
-
-def _top(scores, depth):
-    rows = scores.nonzero()[0]
-    if len(rows) > depth:
-        rows = rows[np.argpartition(scores[rows], -depth)[-depth:]]
-    return rows
 
 
 def _lexical(scores):
