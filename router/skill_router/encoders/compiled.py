@@ -104,7 +104,8 @@ class Compiled(Encoder):
 
 def _open(folder: Path) -> _Loaded:
     import onnxruntime
-    from tokenizers import Tokenizer
+
+    from skill_router.encoders.tokenizer import load
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # a build runs many texts side by side instead
@@ -114,15 +115,13 @@ def _open(folder: Path) -> _Loaded:
         session = onnxruntime.InferenceSession(
             folder / "model.onnx", options, ["CPUExecutionProvider"]
         )
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        tokenizer = load(folder / "tokenizer.json")
         first_token = json.loads((folder / "encoder.json").read_bytes())["first_token"]
     except Exception as error:  # neither library has a common error class
         raise SkillRouterError(
             f"The compiled model in {folder} is damaged ({error}). Delete that folder, or build "
             "the index again if it lies in one."
         ) from error
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
     return _Loaded(session, tokenizer, first_token)
 
 

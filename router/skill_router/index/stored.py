@@ -21,7 +21,7 @@ from skill_router.index.vectors import Vectors
 
 # Names the way in which terms, vectors and facts are derived from skills; a test says when it
 # must change. An index with another recipe still opens: all that is derived again.
-RECIPE = "1d483a870ba4"
+RECIPE = "47391581dc4e"
 _FACTS = (
     "not_english",
     "groups",
