@@ -55,6 +55,12 @@ def test_a_search_beside_a_call_is_answered_with_it(fake, wire, stream):
     assert "search_skills" not in dumped(agent)
 
 
+def test_a_search_past_the_budget_keeps_the_tool_called_beside_it(fake, wire):
+    fake.script([SEARCH, call("play_music")], "Done.")
+    shop.agent(fake, wire, budget=1).say("Play a song")
+    assert {"play_music", "set_alarm"} <= fake.requests[1].visible.keys()
+
+
 def test_text_before_a_search_is_streamed_once(fake, wire):
     agent = shop.agent(fake, wire, stream=True)
     fake.script(["Let me look. ", SEARCH], "I can do that.", "Fine.")

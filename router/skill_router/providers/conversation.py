@@ -120,6 +120,12 @@ class Conversation:
         named = (self.box.by_alias.get(mention["name"]) for mention in self.wire.mentions(items))
         return [skill.name for skill in named if skill]
 
+    def hear(self, said: list[Json]) -> None:
+        """Add a reply. Its calls are noted at once, so that a search beside them evicts none."""
+        ask, before = self.history[-1]
+        self.history[-1] = Exchange(ask, before + said)
+        self.record.selection.note_calls(n for n in self._called(said) if n in self.selector.skills)
+
     def keep_by_history(self, shown: list[Json], due: list[Answer]) -> None:
         """Store it under the history that the caller will send next, which ends in `shown`."""
         first, *rest = self.history[self._latest_start :]
@@ -134,7 +140,6 @@ class Conversation:
     ) -> None:
         """Store it for a request that will bring only an id, and what is new."""
         record, selection = self.record, self.record.selection
-        selection.note_calls(self._called(shown))
         if record.append:
             found = [(0, name) for name in selection.at(len(self.history))]
             selection.added = [(ON_SERVER, name) for name in sorted(appended)] + found

@@ -111,13 +111,13 @@ class Plan:
         self._reply, said = reply, wire.said(reply)
         if dropped := [change.get("path") for change in claude.dropped_thinking(reply)]:
             log.warning("Thinking was dropped, since what came before it has changed: %s", dropped)
+        self._talk.hear(said)
         self._due = []
         for call in wire.calls(said):
             if call.name in self.view.hidden:
                 self._due.append(self._answer(call))
             elif skill := self._talk.box.by_alias.get(call.name):
                 self._note("call", skill=skill.name, arguments=call.arguments, call_id=call.id)
-        history[-1] = Exchange(history[-1].ask, history[-1].reply + said)
         if not (self._due and self.may_search) or self.rounds > MAX_SEARCHES:
             return False
         if not wire.is_final(wire.shown(reply, self.view)):
