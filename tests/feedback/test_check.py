@@ -65,14 +65,38 @@ def test_owners_and_namespaces_are_checked_when_asked_for(cli):
     ]
 
 
+def test_paraphrases_overlap_and_siblings_do_not(cli):
+    verbs = {"create": "Create a", "delete": "Delete a", "get": "Get one", "update": "Update a"}
+    siblings = [
+        tool(f"{verb}_{noun}", f"{said} {noun} in the team's workspace.")
+        for verb, said in verbs.items()
+        for noun in ("page", "comment")
+    ]
+    twins = [
+        tool("locate_package", "Find the current position of a package that was sent."),
+        tool("个税计算", "根据月薪计算应缴的个人所得税。"),
+        tool("工资扣税", "按每月工资算出要交多少个税。"),
+    ]
+    lines("tools.jsonl", TOOLS + siblings + twins)
+    assert set(ids(cli)) == {"overlap:locate_package+orders.track", "overlap:个税计算+工资扣税"}
+
+
 @pytest.mark.parametrize("encoder", ["", "--encoder bm25"])
-def test_an_overlap_shows_the_words_shared_and_lacked(cli, encoder):
-    twin = tool("weather2", "Forecast rain, wind and temperature in a town.")
+def test_a_copied_description_always_overlaps(cli, encoder):
+    lines("tools.jsonl", [*TOOLS, tool("purge_cache", GOOD.upper())])
+    assert ids(cli, encoder) == ["overlap:purge_cache+weather"]
+
+
+def test_an_overlap_shows_the_words_shared_and_lacked(cli):
+    twin = tool("town_weather", "Forecast rain, wind and temperature in a town.")
     lines("tools.jsonl", [*TOOLS, twin])
-    ended = cli(f"check tools.jsonl {encoder}")
+    ended = cli("check tools.jsonl")
     assert ended.code == 1
-    assert "tools.jsonl:3: [overlap:weather+weather2]" in ended.out
-    assert "forecast, rain, wind, temperature" in ended.out and "tools.jsonl:9" in ended.out
+    assert "tools.jsonl:9: [overlap:town_weather+weather]" in ended.out
+    assert (
+        "Both say: weather, forecast, rain, wind, temperature." in ended.out
+        and "tools.jsonl:3" in ended.out
+    )
     assert "Only weather says: city." in ended.out
 
 

@@ -50,12 +50,12 @@ def check(
     reporting.keep_apart([html], [path, cases, against])
     old = Router.from_path(against, encoder="bm25").skills if against else None
     try:
-        router = Router.from_path(path, encoder=encoder)
+        skills = Router.from_path(path, encoder="bm25").skills
     except CatalogError as error:
         found, size = checking.unreadable(error), 0
     else:
-        watched = labelled.read(cases, router.skills) if cases else []
-        found, size = checking.check(router, watched, old, require or ()), len(router.skills)
+        watched = labelled.read(cases, skills) if cases else []
+        found, size = checking.check(skills, watched, old, require or (), encoder), len(skills)
     file = companion(path, "accepted")
     if accept:
         ids = {finding.id for finding in found if finding.skills}

@@ -1,28 +1,30 @@
 """All of `check`: every rule over a catalog, less what the team has accepted."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from skill_router.catalog import Skill
 from skill_router.errors import CatalogError
 from skill_router.feedback import lint, overlap, poaching
 from skill_router.feedback.cases import Case
 from skill_router.feedback.findings import RULES, Finding
-from skill_router.router import Router
 
 _PLACED = re.compile(r"(.+?:\d+): (.+)", re.DOTALL)
 
 
 def check(
-    router: Router,
+    skills: Mapping[str, Skill],
     cases: Sequence[Case] = (),
     old: Collection[str] | None = None,
     required: Collection[str] = (),
+    encoder: str | None = None,
 ) -> list[Finding]:
     """The gravest first. `old` names the skills of an earlier catalog."""
-    found = [*overlap.find(router.index), *poaching.find(router, cases, old)]
-    found += (finding for skill in router.skills.values() for finding in lint.lint(skill, required))
+    found = [*overlap.find(skills.values(), encoder != "bm25")]
+    found += poaching.find(skills, cases, old, encoder)
+    found += (finding for skill in skills.values() for finding in lint.lint(skill, required))
     return sorted(found, key=lambda finding: list(RULES).index(finding.rule))
 
 

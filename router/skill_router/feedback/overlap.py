@@ -1,23 +1,38 @@
 """Skills that seem to do the same thing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from skill_router.catalog import Skill
-from skill_router.feedback import wording
+from skill_router.feedback import likeness, wording
 from skill_router.feedback.findings import Finding
-from skill_router.index import Index
 from skill_router.index.words import terms
 
-_NEAR = 0.85
+# One weight for each of `likeness.Signals`, from `python -m benchmarks.twins`.
+WEIGHTS = (14.7, 10.4, 6.3, -7.5, -3.7, -2.1, -1.8, 2.8, -1.8)
+THRESHOLD = 9.12
+_LEAST_WORDS = 3  # of a description that two skills share
 
 
-def find(index: Index) -> Iterator[Finding]:
-    if encoder := index.encoders.main:
-        heads = index.vectors(encoder).texts[:, 0]
-        for a, b in np.argwhere(np.triu(heads @ heads.T, 1) > _NEAR).tolist():
-            yield _finding(index.skills[a], index.skills[b])
+def find(skills: Iterable[Skill], by_meaning: bool = True) -> Iterator[Finding]:
+    """The most alike first. Without `by_meaning`, no model is needed and only copies are found."""
+    shown = sorted((s for s in skills if s.visible(s.roles)), key=lambda skill: skill.name)
+    scores = dict.fromkeys(_copies(shown), np.inf)
+    for pair, signals in likeness.pairs(shown) if by_meaning and len(shown) > 1 else ():
+        if (score := float(np.dot(signals, WEIGHTS))) >= THRESHOLD:
+            scores.setdefault(pair, score)
+    for a, b in sorted(scores, key=lambda pair: -scores[pair]):
+        yield _finding(shown[a], shown[b])
+
+
+def _copies(skills: Sequence[Skill]) -> Iterator[likeness.Pair]:
+    """Descriptions with the same words in the same order."""
+    first: dict[tuple[str, ...], int] = {}
+    for at, skill in enumerate(skills):
+        words = tuple(terms(skill.description))
+        if len(words) >= _LEAST_WORDS and first.setdefault(words, at) != at:
+            yield first[words], at
 
 
 def _finding(one: Skill, other: Skill) -> Finding:

@@ -1,8 +1,10 @@
 """Skills that take the queries of others."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 
+from skill_router.catalog import Skill
 from skill_router.feedback import evaluation, examples
 from skill_router.feedback.cases import Case
 from skill_router.feedback.findings import Finding
@@ -12,19 +14,25 @@ _EXAMPLES = 5  # of each skill
 _LEAST = 2  # queries that a skill takes, unless it is known to be new
 
 
-def find(router: Router, cases: Sequence[Case], old: Collection[str] | None) -> Iterator[Finding]:
+def find(
+    skills: Mapping[str, Skill],
+    cases: Sequence[Case],
+    old: Collection[str] | None,
+    encoder: str | None,
+) -> Iterator[Finding]:
     """A skill takes a query when it comes first, and the skill that is needed does not.
 
     Given the `old` names, only new skills count, and only where the needed one led without them.
     Otherwise a skill must take half of another's queries.
     """
-    if old is not None and all(name in old for name in router.skills):
-        return
-    own = examples.as_cases(router.skills, _EXAMPLES)
+    own = examples.as_cases(skills, _EXAMPLES)
     own = [case for case in own if old is None or case.expected[0] in old]
+    if not (cases or own) or (old is not None and all(name in old for name in skills)):
+        return
+    router = Router(skills.values(), encoder=encoder)
     asked: Counter[str] = Counter()
     taken: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for judge, some in _rounds(router, cases, own):
+    for judge, some in chain([(router, cases)], examples.left_out(router, own)):
         for case, names in zip(some, evaluation.offered(judge, some, 10), strict=True):
             asked.update(case.expected)
             if not case.expected or not names or names[0] in case.expected:
@@ -40,14 +48,9 @@ def find(router: Router, cases: Sequence[Case], old: Collection[str] | None) -> 
             yield Finding(
                 "takes",
                 (name, victim),
-                router.skills[name].source,
+                skills[name].source,
                 f"{'The new skill ' * (old is not None)}{name} comes first on {len(queries)} of "
                 f"the {asked[victim]} queries of {victim}.",
                 f"Narrow the description of {name}, or add those queries to its `not_for`.",
                 details=tuple(f"“{query[:120]}”" for query in queries[:3]),
             )
-
-
-def _rounds(router: Router, cases: Sequence[Case], own: list[Case]) -> Iterator[examples.Round]:
-    yield router, cases
-    yield from examples.left_out(router, own)
