@@ -20,7 +20,7 @@ from skill_router.feedback import likeness, overlap
 HERE = Path(__file__).parent
 MEASURED = "suites/livemcp"
 KINDS = ("copy", "moved", "rewrite")
-FOUND = 0.9  # of the paraphrases that the rule is fitted on
+FOUND = 0.92  # of the paraphrases that the rule is fitted on
 SIZE = 300  # skills of each catalog that it is fitted on
 
 
@@ -42,7 +42,8 @@ def planted(skills, twins, kind):
     """The catalog with its twins at the end, and the pairs of positions.
 
     A `copy` keeps its original's parameters and namespace, and one that has `moved` only the
-    parameters. A `rewrite` keeps neither. A `version` is a copy named after its original.
+    parameters. A `rewrite` keeps neither. A `version` is a copy named after its original, and an
+    `edit` has the original's description, less one word.
     """
     rows, added = {skill.name: at for at, skill in enumerate(skills)}, []
     for name, twin in twins.items():
@@ -52,13 +53,16 @@ def planted(skills, twins, kind):
             "parameters": {"properties": own} if kind == "rewrite" else original.parameters,
             "namespace": original.namespace if kind in ("copy", "version") else "planted",
         }
-        added.append(Skill(description=twin["description"], **fields))
+        words = original.description.split(" ")
+        edited = " ".join(words[: len(words) // 2] + words[len(words) // 2 + 1 :])
+        edited = edited if len(words) > 3 else original.description[:-2]
+        added.append(Skill(description=edited if kind == "edit" else twin["description"], **fields))
     return skills + added, [(rows[name], at) for at, name in enumerate(twins, len(skills))]
 
 
 def fit():
     """Logistic regression: planted pairs against the near pairs that a catalog already has."""
-    kinds, natural = {kind: [] for kind in (*KINDS, "version")}, []
+    kinds, natural = {kind: [] for kind in (*KINDS, "version", "edit")}, []
     for name, skills, twins in catalogs():
         if name != MEASURED:
             natural += (signals for _, signals in likeness.pairs(skills))
@@ -67,7 +71,8 @@ def fit():
                 found = dict(likeness.pairs(whole))
                 own += (found[pair] for pair in pairs if pair in found)
     paraphrases = [signals for kind in KINDS for signals in kinds[kind]]
-    positive = paraphrases + kinds["rewrite"] + kinds["version"]  # so that rewrites weigh enough
+    # Rewrites count twice, or equal parameters would outweigh all else.
+    positive = paraphrases + kinds["rewrite"] + kinds["version"] + kinds["edit"]
     x = np.array([[*signals, 1] for signals in positive + natural])
     twin = np.arange(len(x)) < len(positive)
     share = np.where(twin, 1 / len(positive), 1 / len(natural))
@@ -84,13 +89,20 @@ def fit():
 def measured(spare):
     """The rows of a table. With `spare`, of the catalogs that the rule was fitted on."""
     groups = [set(line.split()) for line in (HERE / "true_twins.txt").read_text().splitlines()]
+
+    def alike(name):
+        return next((group for group in groups if name in group), {name})
+
     yield "Catalog", *(f"Found: {kind}" for kind in KINDS), "Tools reported", "True twins aside"
     for name, skills, twins in catalogs():
         if (name == MEASURED) != spare:
             caught = []
             for whole, pairs in (planted(skills, twins, kind) for kind in KINDS):
                 found = [set(finding.skills) for finding in overlap.find(whole)]
-                count = sum({whole[a].name, whole[b].name} in found for a, b in pairs)
+                count = sum(
+                    any({same, whole[b].name} in found for same in alike(whole[a].name))
+                    for a, b in pairs
+                )
                 caught.append(f"{count} of {len(pairs)}")
             reported = [set(finding.skills) for finding in overlap.find(skills)]
             false = [pair for pair in reported if not any(pair <= group for group in groups)]

@@ -5,7 +5,8 @@ Nearness alone cannot tell: `create_page` is nearer to `delete_page` than to its
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -13,7 +14,6 @@ import numpy as np
 from skill_router import encoders
 from skill_router.catalog import Skill
 from skill_router.encoders import Encoder, cache
-from skill_router.encoders.base import Floats
 from skill_router.index import language, texts
 from skill_router.index.words import terms
 
@@ -22,7 +22,7 @@ Pair = tuple[int, int]
 _NEAR = 0.5
 _NEIGHBOURS = 2
 _MAX_SENTENCE = 200
-_SENTENCE_END = re.compile(r"(?<=\w\w\.) |。| Args:")
+_SENTENCE_END = re.compile(r"(?<=\w\w[.!?])\s|[。！？\n]")
 _VERBS = (
     "get fetch retrieve read list show find search look lookup query return check view display",
     "create add new insert post submit register apply",
@@ -36,8 +36,10 @@ class Signals(NamedTuple):
     near: float  # the cosine of the two briefs, each a name and a first sentence
     lead: float  # how far that is ahead of the next skill's
     swap: float  # how well each name fits the other's sentence, against its own
-    wording: float  # shared words: nearness that comes only from a template says little
-    siblings: float  # shared words of names, where each also has one that the other skill lacks
+    covered: float  # how well each token finds a match, in the brief where they find the worse
+    names: float  # shared words of the names: nearness that comes from a template says little
+    phrases: float  # likewise, shared word pairs of the sentences
+    contrast: float  # the same, where the template is filled with a word of just one name
     prefix: bool  # the names start alike, and then differ
     actions: bool  # one reads, creates, changes or deletes, and the other does another of these
     parameters: bool  # they have the same ones
@@ -47,11 +49,14 @@ class Signals(NamedTuple):
 class _Brief:
     def __init__(self, row: int, skill: Skill, head: str) -> None:
         self.row, self.skill, self.name = row, skill, texts.spaced(skill.name)
-        text = head[len(self.name) + 2 :][:_MAX_SENTENCE]
-        self.sentence = _SENTENCE_END.split(text)[0].strip() or self.name
+        own = (s.strip() for s in _SENTENCE_END.split(skill.description[:2000]))
+        first = next((s for s in own if s in head and len(terms(s)) > 1), skill.description)
+        self.sentence = first[:_MAX_SENTENCE].strip() or self.name
         self.foreign = language.foreign(skill.description[:400] or skill.name)
         named = terms(self.name)
         self.terms, self.nouns = set(terms(head)), set(named) - _ACTIONS.keys()
+        self.phrases = set(pairwise(self.sentence.lower().split()))
+        self.topic = self.nouns.intersection(terms(self.sentence))
         self.prefix = self.nouns.intersection(named[:1])
         verbs = [term for term in named if term in _ACTIONS][:1] + terms(self.sentence)[:1]
         self.actions = {_ACTIONS[verb] for verb in verbs if verb in _ACTIONS}
@@ -71,7 +76,8 @@ def pairs(skills: Sequence[Skill]) -> Iterator[tuple[Pair, Signals]]:
 
 def _read(encoder: Encoder, briefs: list[_Brief], foreign: bool) -> Iterator[tuple[Pair, Signals]]:
     """With `foreign`, only the pairs that have such a skill."""
-    whole = _encoded(encoder, [f"{brief.name}: {brief.sentence}" for brief in briefs])
+    records = cache.records(encoder, [f"{brief.name}: {brief.sentence}" for brief in briefs])
+    whole = np.ascontiguousarray(records["vector"])
     depth = min(len(briefs), _NEIGHBOURS + 1)  # a skill is its own nearest
     cosines, nearest = faiss.knn(whole, whole, depth, faiss.METRIC_INNER_PRODUCT)
     around = list(map(dict, map(zip, nearest.tolist(), cosines.tolist())))
@@ -84,34 +90,38 @@ def _read(encoder: Encoder, briefs: list[_Brief], foreign: bool) -> Iterator[tup
     if not (paired := sorted({at for pair in found for at in pair})):
         return
     parts = [text for at in paired for text in (briefs[at].name, briefs[at].sentence)]
-    halves = dict(zip(paired, np.split(_encoded(encoder, parts), len(paired)), strict=True))
+    vectors = cache.records(encoder, parts)["vector"]
+    halves = dict(zip(paired, np.split(vectors, len(paired)), strict=True))
     for (a, b), near in sorted(found.items()):
         others = ([c for at, c in around[own].items() if at not in (a, b)] for own in (a, b))
         lead = near - min(max(own, default=_NEAR) for own in others)
         names, sentences = halves[a] - halves[b]
-        signals = _signals(briefs[a], briefs[b], near, lead, -float(names @ sentences))
-        yield (briefs[a].row, briefs[b].row), signals
+        swap, covered = -float(names @ sentences), _covered(records[a], records[b])
+        one, other = briefs[a], briefs[b]
+        yield (one.row, other.row), Signals(near, lead, swap, covered, *_written(one, other))
 
 
-def _signals(one: _Brief, other: _Brief, near: float, lead: float, swap: float) -> Signals:
-    apart = one.nouns - other.terms, other.nouns - one.terms
+def _covered(one: Any, other: Any) -> float:
+    near = (one["tokens"] / cache.TOKEN_SCALE) @ (other["tokens"] / cache.TOKEN_SCALE).T
+    sides = (near.max(1), one["weights"]), (near.max(0), other["weights"])
+    return min(float(np.average(best, weights=weights)) for best, weights in sides)
+
+
+def _written(one: _Brief, other: _Brief) -> tuple[float, float, float, bool, bool, bool, bool]:
+    """The signals that need no encoder, from `names` on."""
+    phrases = _jaccard(one.phrases, other.phrases)
+    apart = (one.nouns - other.terms) | (other.nouns - one.terms)
     taken, also = (brief.skill.parameters["properties"].keys() for brief in (one, other))
-    return Signals(
-        near,
-        lead,
-        swap,
-        wording=_jaccard(one.terms, other.terms),
-        siblings=_jaccard(one.nouns, other.nouns) * all(apart),
-        prefix=bool(one.prefix & other.prefix) and any(apart),
-        actions=bool(one.actions and other.actions and not one.actions & other.actions),
-        parameters=bool(taken) and taken == also,
-        namespace=bool(one.skill.namespace) and one.skill.namespace == other.skill.namespace,
+    return (
+        _jaccard(one.nouns, other.nouns),
+        phrases,
+        phrases * bool(apart & (one.topic | other.topic)),
+        bool(one.prefix & other.prefix and apart),
+        bool(one.actions and other.actions and not one.actions & other.actions),
+        bool(taken) and taken == also,
+        bool(one.skill.namespace) and one.skill.namespace == other.skill.namespace,
     )
 
 
-def _encoded(encoder: Encoder, given: list[str]) -> Floats:
-    return np.ascontiguousarray(cache.records(encoder, given)["vector"])
-
-
-def _jaccard(one: set[str], other: set[str]) -> float:
+def _jaccard(one: set[Any], other: set[Any]) -> float:
     return len(one & other) / max(len(one | other), 1)

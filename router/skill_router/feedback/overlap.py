@@ -10,8 +10,8 @@ from skill_router.feedback.findings import Finding
 from skill_router.index.words import terms
 
 # One weight for each of `likeness.Signals`, from `python -m benchmarks.twins`.
-WEIGHTS = (14.7, 10.4, 6.3, -7.5, -3.7, -2.1, -1.8, 2.8, -1.8)
-THRESHOLD = 9.12
+WEIGHTS = (5.3, 10.2, 7.0, 6.6, -3.2, -3.8, -4.3, -1.6, -1.0, 3.2, -1.6)
+THRESHOLD = 7.75
 _LEAST_WORDS = 3  # of a description that two skills share
 
 
