@@ -10,6 +10,8 @@ from typing import Any
 from skill_router.catalog.fields import RULES, field_of, known, make, meant
 from skill_router.catalog.files import LINES, Faults, fault, parse, read_rows, read_text
 from skill_router.catalog.model import Skill
+from skill_router.catalog.servers import config
+from skill_router.errors import needs_extra
 
 _LISTS = ("tools", "functions", "skills", "functionDeclarations", "function_declarations")
 _NAME = re.compile(r"""\b(?:name|operationId)["']?: *["']?([^"'\n,}]+)""")
@@ -49,14 +51,14 @@ def read_tools(path: Path, faults: Faults, *, named: bool, catalog: str) -> Iter
         rows = [(at, tool) for at, row in read_rows(path, faults) for tool in unwrapped(row)]
     else:
         text = read_text(path)
+        if servers := config.document(text, path):
+            yield from _from_servers(servers, path) if named else _passed_over(path)
+            return
         document, places = parse(text, path), _Places(text, path)
         if isinstance(document, dict) and document.keys() & {"openapi", "swagger"}:
             from skill_router.catalog.openapi import from_openapi
 
             yield from from_openapi(document, places.of, faults, catalog)
-            return
-        if isinstance(document, dict) and document.keys() & {"mcpServers", "servers"}:
-            yield from _from_servers(document, path) if named else _passed_over(path)
             return
         rows = [(places.of(_name(tool)), tool) for tool in unwrapped(document or [])]
     if not named and not any(_is_tool(tool, len(rows) > 1) for _, tool in rows):
@@ -85,9 +87,12 @@ def unwrapped(value: Any) -> list[Any]:
     return [shared | t if isinstance(t, dict) else t for t in unwrapped(value[key])]
 
 
-def _from_servers(config: dict[str, Any], path: Path) -> list[Skill]:
+def _from_servers(document: dict[str, Any], path: Path) -> list[Skill]:
     """The tools of the MCP servers in a host's configuration, which the user has named."""
-    raise fault(path, "this lists MCP servers. Save a server's `tools/list` reply, and load that.")
+    servers = config.listed(document, path)
+    with needs_extra("mcp"):
+        from skill_router.catalog.servers.skills import load
+    return load(servers)
 
 
 def _passed_over(path: Path) -> list[Skill]:

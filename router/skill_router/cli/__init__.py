@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from skill_router.cli import check, deploy, evaluate, route, run, serve, usage
+from skill_router.cli import check, deploy, evaluate, mcp, route, run, serve, usage
 from skill_router.errors import SkillRouterError
 
 app = typer.Typer(
@@ -13,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (route, deploy, evaluate, check, usage, run, serve):
+for module in (route, deploy, evaluate, check, usage, run, serve, mcp):
     app.add_typer(module.app)
 
 

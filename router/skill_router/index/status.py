@@ -7,6 +7,7 @@ from typing import Any
 
 from skill_router import catalog, encoders
 from skill_router.catalog import Skill, files
+from skill_router.catalog.servers import config
 from skill_router.errors import SkillRouterError
 from skill_router.index import stored
 from skill_router.index.files import Damaged
@@ -73,9 +74,7 @@ def _is_data(path: Path) -> bool:
         return True
     if path.suffix.lower() not in files.SUFFIXES:
         return False
-    data = files.read_data(path)
-    keys = data.keys() if isinstance(data, dict) else set()
-    return bool(keys & {"openapi", "swagger"} or not keys & {"mcpServers", "servers"})
+    return config.document(files.read_text(path), path) is None
 
 
 def _outdated(manifest: Manifest) -> bool:

@@ -60,6 +60,8 @@ class Desk:
         """The skill with its code, if that is the very one that the model was shown."""
         if self._catalog is None or offered is self.built_in.get(offered.name):
             return offered
+        if offered.relayed and offered.run:  # its server has just listed it
+            return offered
         skill = self._catalog.get(offered.name)
         same = skill and (skill.digest == offered.digest or _content(skill) == _content(offered))
         return skill if same else None

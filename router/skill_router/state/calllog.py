@@ -12,7 +12,7 @@ import json
 import logging
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,9 +32,9 @@ logger = logging.getLogger("skill_router")
 class CallLog:
     """Each record is one append, so any number of threads and processes may share a file."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], secrets: Iterable[str] = ()) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._secrets = masking.from_environment()
+        self._secrets = {*masking.from_environment(), *secrets}
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             self._append(b"")

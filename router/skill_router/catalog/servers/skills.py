@@ -1,0 +1,143 @@
+"""A server's tools as skills, and a whole file of servers as a catalog."""
+
+import asyncio
+import atexit
+import threading
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import anyio
+from mcp import types
+
+from skill_router.catalog.model import Skill
+from skill_router.catalog.servers.config import Server
+from skill_router.catalog.servers.process import log
+from skill_router.catalog.servers.upstream import START, Upstream
+from skill_router.errors import CatalogError, SkillRouterError
+
+T = TypeVar("T")
+
+
+def skills_of(upstream: Upstream, run: Callable[..., Any]) -> Iterator[tuple[Skill, types.Tool]]:
+    """Each tool that the server's entry permits, and its definition under the skill's name.
+
+    `run(upstream, tool, params, context)` calls one. A server sets no rule but by its hints.
+    """
+    server = upstream.server
+    for tool in upstream.tools:
+        if _among(tool, server.deny) or not (server.only is None or _among(tool, server.only)):
+            continue
+        data = server.hidden(tool.model_dump(by_alias=True, exclude_none=True))
+        shown = types.Tool.model_validate(data | {"name": f"{server.name}__{tool.name}"})
+        hints = tool.annotations or types.ToolAnnotations()
+        harmless = hints.destructive_hint is False or (
+            hints.read_only_hint and not hints.destructive_hint
+        )
+        make = partial(
+            Skill,
+            name=shown.name,
+            description=shown.description or shown.title or "",
+            namespace=server.name,
+            read_only=hints.read_only_hint,
+            destructive=hints.destructive_hint,
+            side_effect=not hints.read_only_hint,
+            requires_permission=not harmless and not _among(tool, server.allow),
+            relayed=True,
+            source=str(server.file),
+            catalog=str(server.file.absolute()),
+            run=partial(run, upstream, tool.name),
+        )
+        try:
+            yield make(parameters=shown.input_schema), shown
+        except ValueError:
+            log.warning("The schema of %s cannot be read. Its server checks it.", shown.name)
+            yield make(), shown
+
+
+def load(servers: list[Server]) -> list[Skill]:
+    """Start each server for as long as it takes to list its tools. Any that fails is a fault."""
+    upstreams = [Upstream(server) for server in servers]
+    if not any(server.fault for server in servers):
+        _wait_for(_list(upstreams))
+    failed = [u for u in upstreams if u.server.fault] or [u for u in upstreams if u.fault]
+    if failed:
+        remedy = 'Correct its entry, or add "disabled": true.'
+        raise CatalogError(
+            f"{u.server.file}: the server {u.server.name!r} cannot be used: {u.fault}. {remedy}"
+            for u in failed
+        )
+    found = []
+    for listed in upstreams:
+        idle = Upstream(listed.server)
+        idle.tools = listed.tools
+        found += [skill for skill, _ in skills_of(idle, _call)]
+    return found
+
+
+def _among(tool: types.Tool, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(tool.name.casefold(), pattern.casefold()) for pattern in patterns)
+
+
+async def _list(upstreams: list[Upstream]) -> None:
+    async def once(upstream: Upstream) -> None:
+        async with anyio.create_task_group() as running:
+            running.start_soon(upstream.run)
+            with anyio.move_on_after(START):
+                await upstream.settled.wait()
+            fault = upstream.fault
+            running.cancel_scope.cancel()
+        upstream.fault = fault
+
+    await asyncio.gather(*map(once, upstreams))
+
+
+_running: dict[Upstream, tuple[anyio.CancelScope, asyncio.Task[None]]] = {}
+
+
+async def _call(upstream: Upstream, tool: str, params: dict[str, Any], context: object) -> Any:
+    """For an executor outside the gateway. The first call starts the server, which then stays."""
+
+    async def keep(scope: anyio.CancelScope) -> None:
+        with scope:
+            await upstream.run()
+
+    async def call() -> Any:
+        if upstream not in _running:
+            scope = anyio.CancelScope()
+            _running[upstream] = scope, asyncio.create_task(keep(scope))
+        await upstream.connected(START)
+        return await upstream.call(tool, params)
+
+    result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), _loop()))
+    if result.is_error:
+        raise SkillRouterError(upstream.server.hidden(text_of(result)))
+    if result.structured_content is not None:
+        return result.structured_content
+    if all(isinstance(block, types.TextContent) for block in result.content):
+        return text_of(result)
+    return [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
+
+
+def text_of(result: types.CallToolResult) -> str:
+    return "\n".join(b.text for b in result.content if isinstance(b, types.TextContent))
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One of our own, since the caller's may be running, or may not last."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="mcp", daemon=True).start()
+    atexit.register(lambda: _running and _wait_for(_stop()))
+    return loop
+
+
+def _wait_for(work: Coroutine[Any, Any, T]) -> T:
+    return asyncio.run_coroutine_threadsafe(work, _loop()).result()
+
+
+async def _stop() -> None:
+    for scope, _ in _running.values():
+        scope.cancel()
+    await asyncio.wait([task for _, task in _running.values()], timeout=5)

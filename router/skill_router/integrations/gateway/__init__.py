@@ -1,0 +1,1 @@
+"""An MCP server that stands before a catalog and other MCP servers, and lists two tools."""

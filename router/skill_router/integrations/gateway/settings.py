@@ -1,0 +1,69 @@
+"""What a gateway serves, and under which rules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from skill_router.catalog import Skill
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `skill-router mcp`. Each list holds patterns."""
+
+    paths: Sequence[Path]
+    catalog: Path | None = None
+    k: int | Literal["auto"] = 5
+    always: Sequence[str] = ()
+    allow: Sequence[str] = ()
+    ask: Sequence[str] = ()
+    deny: Sequence[str] = ()
+    only: Sequence[str] = ()
+    read_only: bool = False
+    timeout: float | None = None
+    max_output: int | None = None
+    user: str | None = None
+    roles: Sequence[str] = ()
+    encoder: str | None = None
+    store: str | None = None
+    log: Path | None = None
+
+    def ruled(self, skill: Skill) -> Skill | None:
+        """The skill under these rules, or None if they forbid it."""
+        if matches(skill, self.deny) or (self.only and not matches(skill, self.only)):
+            return None
+        if self.read_only and not all(map(reads_only, (skill, *skill.versions))):
+            return None
+        rules: dict[str, Any] = {}
+        if skill.relayed:
+            rules = {"timeout": self.timeout, "max_output_len": self.max_output}
+        # `allow` lifts the question that a hint raises, and never one that a catalog demands.
+        if matches(skill, self.ask):
+            rules["requires_permission"] = True
+        elif skill.relayed and matches(skill, self.allow):
+            rules["requires_permission"] = False
+        elif skill.destructive and not skill.relayed and not matches(skill, self.allow):
+            rules["requires_permission"] = True
+        if not rules:
+            return skill
+        versions = tuple(version.model_copy(update=rules) for version in skill.versions)
+        return skill.model_copy(update=rules | {"versions": versions})
+
+
+def reads_only(skill: Skill) -> bool:
+    writes = skill.side_effect or skill.requires_permission or skill.destructive
+    return not writes and skill.read_only is not False
+
+
+def matches(skill: Skill, patterns: Sequence[str]) -> bool:
+    """A pattern is a skill's name, a tool's own name or a server's, in any case, with wildcards."""
+    if not patterns:
+        return False
+    own = skill.name.removeprefix(f"{skill.namespace}__")
+    return any(named(name, patterns) for name in (skill.name, skill.alias, own, skill.namespace))
+
+
+def named(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
