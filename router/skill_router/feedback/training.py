@@ -58,7 +58,8 @@ def train(
     guides = [(guide([query for query, _ in s.pairs]), guide(s.heads)) for s in sources]
     shares = [(min(len(s.skills), 1000) * min(len(s.pairs), 3000)) ** 0.4 for s in sources]
     optimizer = torch.optim.AdamW(student.weights.values(), rate)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=0.1)
+    warming = max(0.1, 2 / steps)  # the scheduler needs two steps of it
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, steps, pct_start=warming)
     for at in rng.choices(range(len(sources)), shares, k=steps):
         loss = _loss(student, sources[at], *guides[at], 0.5 if teacher else 0.0, rng)
         loss.backward()
