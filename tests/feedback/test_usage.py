@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.fake import Agent, FakeProvider, call
-from skill_router import Router, wrap
+from skill_router import Executor, Router, run_agent, wrap
 from skill_router.feedback import cases
 from tests.feedback.shop import TOOLS, changed, event, lines, tool, turn
 
@@ -106,3 +106,36 @@ def test_a_wrapped_clients_log_is_reported_and_learned_from(cli):
     assert record["turns"] == 1 and record["recovered"][0]["skill"] == "weather"
     added = cli("learn tools.jsonl log.jsonl --json").json["added"]
     assert added == {"weather": ["should I carry an umbrella to the meeting"]}
+
+
+def test_an_agents_log_counts_each_call_once(cli):
+    def forecast(city: str) -> str:
+        """Forecast the rain in a city."""
+        return {"Oslo": "Wet."}[city]
+
+    executor = Executor(Router([forecast], encoder="bm25"), store="memory", log="log.jsonl")
+    with FakeProvider() as fake:
+        for city in ("Oslo", "Atlantis"):
+            fake.script(call("forecast", city=city), "Done.")
+            run_agent(fake.openai(), executor, f"rain in {city}?", model="gpt-4.1")
+    record = cli("report log.jsonl --json --export sample.jsonl").json
+    assert (record["turns"], record["calls"], record["failures"]) == (2, 2, 1)
+    assert [case.query for case in cases.read("sample.jsonl")] == ["rain in Oslo?"]
+
+
+def test_records_of_one_call_count_once_with_its_last_outcome(cli):
+    call = {"skill": "music", "call_id": "a"}
+    records = [
+        event("route", query="play some old jazz", offered=["music"]),
+        event("call", **call),
+        event("call", conversation=None, version="1", status="pending", **call),
+        event("route", query="yes, go ahead and play", offered=["music"]),
+        event("call", conversation=None, version="1", status="error", **call),
+    ]
+    (row,) = report(cli, records)["skills"]
+    assert (row["calls"], row["failures"]) == (1, 1)
+    assert cli("learn tools.jsonl log.jsonl --json").json["added"] == {}
+    lines("log.jsonl", [*records[:-1], records[-1] | {"status": "success"}])
+    assert cli("learn tools.jsonl log.jsonl --json").json["added"] == {
+        "music": ["play some old jazz"]
+    }

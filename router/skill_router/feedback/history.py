@@ -36,6 +36,12 @@ class Event(BaseModel):
     cached: bool = False
     replayed: bool = False
     parent: Any = None
+    call_id: str = ""
+
+    @property
+    def open(self) -> bool:
+        """Whether a later record with its `call_id` may tell how this call ended."""
+        return bool(self.call_id) and self.status in ("", "pending")
 
 
 @dataclass(slots=True)
@@ -71,12 +77,14 @@ class Turns(list[Turn]):
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self._latest: dict[tuple[str | None, str | None], Turn] = {}
+        self._open: dict[tuple[str, str], Turn] = {}
         for event in events:
             self.take(event)
 
     def take(self, event: Event) -> None:
         key = event.user, event.conversation
-        turn = self._latest.get(key)
+        opener = self._open.pop((event.skill, event.call_id), None) if event.status else None
+        turn = opener or self._latest.get(key)
         new = None
         if event.event == "route":
             if not turn or turn.query != event.query:  # a tool's result is routed again
@@ -88,10 +96,12 @@ class Turns(list[Turn]):
                 new = Turn(event.query, event.found, False)
         elif turn and event.skill and not event.parent:
             # With no conversation, a skill that was never shown is somebody else's call.
-            ours = event.conversation or event.skill in turn.offered or event.skill in turn.found
+            ours = opener or event.conversation or event.skill in (*turn.offered, *turn.found)
             known = turn.called.get(event.skill)
             if ours and known != "success":
                 turn.called[event.skill] = event.status or known or ""
+                if event.open:
+                    self._open[event.skill, event.call_id] = turn
         if new:
             self._latest[key] = new
             self.append(new)

@@ -65,6 +65,7 @@ class Usage:
         self._since: dict[str, datetime] = {}  # the skill has been in the catalog since then
         self._span: tuple[datetime, datetime] | None = None
         deployed: dict[str, datetime] = {}
+        unfinished: dict[tuple[str, str], Event] = {}
         for event in events:
             self.turns.take(event)
             first, last = self._span or (event.time, event.time)
@@ -74,6 +75,12 @@ class Usage:
             for name in event.offered + event.found:
                 self._since.setdefault(name, began)
             if event.event == "call" and not event.replayed:
+                key = event.skill, event.call_id
+                if event.status and (earlier := unfinished.pop(key, None)):  # the same call
+                    self._all.statuses[earlier.status] -= 1
+                    self._tallies[earlier.skill][earlier.version].statuses[earlier.status] -= 1
+                if event.open:
+                    unfinished[key] = event
                 self._all.take(event)
                 self._tallies[event.skill][event.version].take(event)
                 self._called[event.skill] = event.time
@@ -86,6 +93,7 @@ class Usage:
             {"name": name, "version": version, "offered": offers[name], **tally.record()}
             for name, versions in self._tallies.items()
             for version, tally in versions.items()
+            if tally.statuses.total()
         ]
         calls = {
             n: sum(t.statuses.total() for t in own.values()) for n, own in self._tallies.items()
