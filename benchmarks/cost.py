@@ -10,6 +10,7 @@ import re
 import sys
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from benchmarks import data
@@ -123,6 +124,17 @@ class Model:
         return [Call(alias_of(name)) for name in self.step.needs]
 
 
+class Remembering(Router):
+    """Ranks each turn once, for all three formats."""
+
+    def __init__(self, skills: list[Skill]) -> None:
+        super().__init__(skills)
+        self._route = cache(super().route)
+
+    def route(self, messages, k=5, **_) -> Route:
+        return self._route(tuple(messages), k)
+
+
 class Oracle(Router):
     """Offers what the turn needs, and nothing else."""
 
@@ -131,7 +143,7 @@ class Oracle(Router):
         self._model = model
 
     def route(self, messages, k=5, **_) -> Route:
-        return Route(tuple(Match(self.skills[name]) for name in self._model.step.needs))
+        return Route(tuple(Match(self.skills[name], 1.0) for name in self._model.step.needs))
 
 
 @dataclass
@@ -150,7 +162,7 @@ def run(way: str, k, wire: str, router: Router, talks: list[list[Step]], pad: Pa
     with FakeProvider(model, clock=lambda: 0, **lax) as fake:
         client = fake.anthropic() if wire == "anthropic" else fake.openai()
         if way == "oracle":
-            client = wrap(client, Oracle([*router.skills.values()], model), append=True)
+            client = wrap(client, Oracle([*router.skills.values()], model), k=9, append=True)
         elif way == "wrap":
             client = wrap(client, router, k=k, append=True)
         for number, steps in enumerate(talks):
@@ -215,7 +227,7 @@ def compare(router: Router, talks: list[list[Step]], pad: Padding) -> str:
 
 def choices_of_k(router: Router, talks: list[list[Step]], pad: Padding) -> str:
     rows = {}
-    for k in ("auto", 3, 5, 10, 20):
+    for k in ("auto", 5, 10, 20):
         outcomes = (run("wrap", k, wire, router, talks, pad) for wire in WIRES)
         rows[f"`{k}`"] = [f"{o.bill:,.0f} ({o.present:.1%})" for o in outcomes]
     return _table("`k`", rows)
@@ -229,11 +241,11 @@ def _table(corner: str, rows: dict[str, list[str]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--conversations", type=int, default=60)
+    parser.add_argument("--conversations", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--spare", action="store_true", help="use the dialogues kept for tuning")
     given = parser.parse_args()
-    router = Router(catalog())
+    router = Remembering(catalog())
     size = sum(skill.tokens for skill in router.skills.values())
     print(f"{len(router.skills)} tools of {size:,} tokens, {given.conversations} conversations")
     long, short = (

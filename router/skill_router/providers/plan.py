@@ -75,9 +75,7 @@ class Plan:
         """Everything on offer, this turn's best first."""
         talk, offered = self._talk, self._writer.offered()
         asked = max((at for at, turn in enumerate(talk.turns) if turn.role == "user"), default=-1)
-        ranked = (
-            talk.route(talk.turns[: asked + 1], self._k).matches if talk.selector.skills else ()
-        )
+        ranked = talk.selector.ranked(talk.turns[: asked + 1]) if talk.selector.skills else ()
         matches = {match.skill.name: match for match in ranked if match.skill.name in offered}
         matches |= {name: Match(talk.skills[name]) for name in offered if name not in matches}
         return Route(tuple(matches.values()), sum(skill.tokens for skill in talk.skills.values()))

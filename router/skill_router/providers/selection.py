@@ -8,15 +8,18 @@ from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from skill_router.catalog import Skill
+from skill_router.providers.worth import CANDIDATES, worthwhile
+from skill_router.ranking import smalltalk
 from skill_router.ranking.conversation import Turn, read
-from skill_router.router import Route, Router
+from skill_router.ranking.query import Query
+from skill_router.router import Match, Route, Router
 
 log = logging.getLogger("skill_router")
 
 K = int | Literal["auto"]
 BUDGET = 20_000
-_NEED = 0.1
-_REMEMBERED = 512
+_NEED = 0.1  # the share of a turn's score that is worth a cache miss
+_REMEMBERED = 256
 _routes: WeakKeyDictionary[Router, dict[Any, Route]] = WeakKeyDictionary()
 
 
@@ -73,16 +76,26 @@ class Selector:
             self.offer(request, self._wanted(turns))
             self.selection.stale = False
 
+    def ranked(self, turns: Sequence[Turn]) -> Sequence[Match]:
+        return self.route(turns, CANDIDATES if self.k == "auto" else self.k).matches
+
     def _wanted(self, turns: Sequence[Turn]) -> list[str]:
-        """Changing a plain list bills the whole conversation again, so it takes a real need."""
-        names, offered = self.route(turns, self.k).names, set(self.selection.names)
-        lacking = {name for name in names if name in self.skills} - offered
-        if self.append or not offered or not lacking:
-            return names
-        likely = self.route(turns, "auto").matches
-        unmet = [match for match in likely if match.skill.name in lacking]
-        certain = any(match is likely[0] or match.skill.provides for match in unmet)
-        return names if certain or sum(match.score for match in unmet) > _NEED else []
+        offered = set(self.selection.names)
+        may_skip = offered or self.k == "auto"
+        if may_skip and smalltalk.idle(Query.of(turns)) and self.k != 0:
+            likely = self.route(turns, "auto").names
+            if not any(name in self.skills for name in likely):
+                return []
+        matches = [match for match in self.ranked(turns) if match.skill.name in self.skills]
+        if self.k == "auto":
+            matches = worthwhile(matches, self.skills.values())
+        if offered and not self.append:
+            # Changing a plain list bills the whole conversation again, so it takes a real need.
+            lacking = [match for match in matches if match.skill.name not in offered]
+            certain = any(match is matches[0] or match.skill.provides for match in lacking)
+            if not certain and sum(match.score for match in lacking) <= _NEED:
+                return []
+        return [match.skill.name for match in matches]
 
     def called(self, request: int, names: Iterable[str]) -> None:
         """Take in its reply. What the model called must have been on offer."""
