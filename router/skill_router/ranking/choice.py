@@ -14,7 +14,7 @@ from skill_router.ranking.query import Query
 from skill_router.ranking.rank import Ranking
 
 # For k="auto".
-LEAST_SCORE = 0.004
+LEAST_SCORE = 0.002
 MOST = 30
 BUDGET = 8000  # tokens
 _SAME = 0.8  # the cosine of two wordings of one phrase

@@ -12,6 +12,7 @@ from skill_router.ranking.conversation import Turn
 MAX_CHARACTERS = 3000  # a longer message keeps its start and its end
 MAX_EARLIER = 6
 MAX_CLAUSES = 12
+MAX_TOKENS = 32
 _CLAUSE = re.compile(
     r"[.!?;:]\s+|[。！？；，：\n]+|,? (?:and also|and then|as well as|and|then|also|plus) "
     r"|然后|并且|以及|同时|顺便|另外"
@@ -44,7 +45,13 @@ def reading(encoder: Encoder, text: str) -> Reading:
     cuts = [0, *(found.end() for found in _CLAUSE.finditer(text)), len(text)]
     clauses = [(a, b) for a, b in pairwise(cuts) if len(text[a:b].encode()) >= 14]
     del clauses[MAX_CLAUSES // 2 : -MAX_CLAUSES // 2]
-    return encoder.read(text, clauses if len(clauses) > 1 else ())
+    return _telling(encoder.read(text, clauses if len(clauses) > 1 else ()))
+
+
+def _telling(read: Reading) -> Reading:
+    """With only its most telling tokens, the best first."""
+    kept = (-read.weights).argsort(kind="stable")[:MAX_TOKENS]
+    return Reading(read.vectors, read.tokens[kept], read.weights[kept])
 
 
 def _ends(text: str) -> str:

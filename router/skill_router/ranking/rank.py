@@ -1,7 +1,6 @@
 """Order a catalog's skills for a query."""
 
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from skill_router.encoders import Encoder, cache
 from skill_router.encoders.base import Floats
 from skill_router.index import Index, language
-from skill_router.index.vectors import Mask
+from skill_router.index.rows import Mask
 from skill_router.index.words import terms
 from skill_router.ranking import model, signals
 from skill_router.ranking.query import Query
@@ -20,10 +19,12 @@ _QUOTED = re.compile(r"""(?<=[`"“「'])\w[^`"”」'\n]{0,127}(?=[`"”」'])"
 _WORD = re.compile(r"(?<![\w.-])/?\w+(?:[-.:/]+\w+)*", re.ASCII)
 _CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")
 
+Found = dict[int, tuple[float, Floats]]  # each candidate's score and signals
+
 
 class Ranking(NamedTuple):
     order: list[int]  # rows, best first
-    found: Mapping[int, tuple[float, Floats]]  # each one's score and signals
+    found: Found
 
     def score(self, row: int) -> float:
         return self.found[row][0] if row in self.found else 0.0
@@ -48,24 +49,31 @@ def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
     """At least `least` allowed skills where there are so many, those named exactly first."""
     if not (query.text and least and allowed.any()):
         return Ranking([], {})
-    named = [row for row in _named(index, query.text) if allowed[row]]
+    named = {row for row in _named(index, query.text) if allowed[row]}
 
-    def judge(encoder: Encoder | None) -> dict[int, tuple[float, Floats]]:
+    def judge(encoder: Encoder | None) -> Found:
         evidence = signals.gather(index, encoder, query, allowed, least, named)
         scored = zip(model.scores(evidence).tolist(), evidence.signals.T, strict=True)
         return dict(zip(evidence.rows.tolist(), scored, strict=True))
 
     encoder, second = reader(index, query), index.encoders.second
     found = judge(encoder)
-    if encoder is not second and (share := np.count_nonzero(index.foreign) / len(allowed)):
-        if share >= _FEW_FOREIGN or max(values[0] for _, values in found.values()) < _WEAK:
-            found = _merged(found, judge(second), index.foreign)
-    return Ranking(sorted(found, key=lambda row: (row not in named, -found[row][0], row)), found)
+    share = np.count_nonzero(index.foreign & allowed) / len(allowed) if second else 0
+    if share and encoder is not second and (share >= _FEW_FOREIGN or _weak(found)):
+        found = _merged(found, judge(second), index.foreign)
+    if named:  # each takes as large a share as all the evidence together
+        total = 1 + len(named)
+        found = {row: ((score + (row in named)) / total, x) for row, (score, x) in found.items()}
+    return Ranking(sorted(found, key=lambda row: (-found[row][0], row)), found)
+
+
+def _weak(found: Found) -> bool:
+    return all(x[signals.NAMES.index("head")] < _WEAK for _, x in found.values())
 
 
 def _merged(
-    english: dict[int, tuple[float, Floats]], other: dict[int, tuple[float, Floats]], foreign: Mask
-) -> dict[int, tuple[float, Floats]]:
+    english: Found, other: Found, foreign: Mask
+) -> Found:
     """Foreign skills as the second encoder judges them; English ones share what that leaves."""
     abroad = {row: entry for row, entry in other.items() if foreign[row]}
     home = {row: entry for row, entry in english.items() if row not in abroad}

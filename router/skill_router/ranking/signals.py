@@ -1,5 +1,6 @@
-"""Candidates for a query, and the evidence for each."""
+"""The evidence for each candidate. docs/ranking.md says what each signal means."""
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from skill_router.encoders import Encoder, Reading
 from skill_router.encoders.base import Floats, unit
 from skill_router.encoders.cache import TOKEN_SCALE
 from skill_router.index import Index
-from skill_router.index.vectors import Mask, Rows, Vectors
+from skill_router.index.rows import Mask, Rows
+from skill_router.index.terms import Matched
+from skill_router.index.vectors import Vectors
 from skill_router.index.words import terms
 from skill_router.ranking.query import MAX_EARLIER, Query, reading
 
@@ -17,33 +20,24 @@ SIGNALS = {
     "clauses": ("clause", "clause_lead", "clause_share", "clause_first", "clause_last"),
     "tokens": ("covered", "answered", "token_share", "token_best"),
     "terms": ("bm25", "bm25_relative", "name_terms", "head_terms"),
-    "history": (
-        "history",
-        "history_share",
-        "previous",
-        "previous_end",
-        "previous_user",
-        "context",
-        "h_covered",
-    ),
-    "history_terms": ("history_bm25", "history_relative", "history_name"),
+    "history": ("history", "history_share", "previous", "previous_end", "previous_user", "context"),
+    "history_tokens": ("history_covered",),
+    "history_terms": ("history_bm25", "history_relative", "history_name", "history_head"),
     "calls": ("called", "called_last", "called_namespace"),
     "examples": ("example", "examples_mean", "examples"),
-    "not_for": ("not_for",),
+    "not_for": ("not_for", "not_for_lead"),
 }
 NAMES = [name for group in SIGNALS.values() for name in group]
-STATISTICS = ("words", "clauses", "earlier", "catalog", "foreign", "unknown")
-DEPTH = 20  # candidates from each of FAISS and BM25 for the last message; other lists give fewer
-_AT = {g: slice(NAMES.index(n[0]), NAMES.index(n[-1]) + 1) for g, n in SIGNALS.items()}
-_FADE = 0.85 ** np.arange(MAX_EARLIER, dtype=np.float32)[:, None]
+PLACES = {g: slice(NAMES.index(n[0]), NAMES.index(n[-1]) + 1) for g, n in SIGNALS.items()}
+DEPTH = 20  # candidates from BM25, and half as many again from FAISS
+_FEW = 6  # candidates for each clause and each earlier message
+_FADE = 0.85 ** np.arange(MAX_EARLIER, dtype=np.float32)  # how much an earlier message counts
 
 
 class Evidence(NamedTuple):
-    rows: Rows
+    rows: Rows  # the candidates, in order of name
     signals: Floats  # signal, candidate
-    statistics: Floats  # of the query
-    alike: Floats  # candidate, candidate: the cosine between them
-    groups: Rows  # each candidate's namespace
+    statistics: Floats  # of the query, so that the model can tell which signals to trust
 
 
 def gather(
@@ -51,118 +45,106 @@ def gather(
     encoder: Encoder | None,
     query: Query,
     allowed: Mask,
-    least: int,
-    wanted: list[int],
+    least: int = 0,
+    wanted: Collection[int] = (),
 ) -> Evidence:
-    """At least `least` allowed candidates where there are so many, the `wanted` ones included."""
-    words = terms(query.text)
-    lexical = index.terms.match(words)
-    depth = max(DEPTH, least)
+    """Judge the `wanted` rows and those that FAISS and BM25 propose: `least` or more if allowed."""
+    words, depth = terms(query.text), max(DEPTH, least)
+    asked = index.terms.match(words)
     called = [row for name in query.called[:8] if (row := index.row(name)) is not None]
-    found = [np.array(wanted + called, np.int64), lexical.top(depth, allowed)]
+    proposed = {*wanted, *called, *asked.top(depth, allowed).tolist()}
     if query.earlier:
         recalled = index.terms.match(terms(" ".join(turn.text for turn in query.earlier[:3])))
-        found.append(recalled.top(DEPTH // 3, allowed))
+        proposed.update(recalled.top(_FEW, allowed).tolist())
     if called:
-        found.append(np.flatnonzero(index.groups == index.groups[called[0]])[:DEPTH])
+        siblings = index.groups == index.groups[called[0]]
+        proposed.update(np.flatnonzero(siblings & allowed)[:DEPTH].tolist())
     if encoder:
         vectors, now = index.vectors(encoder), reading(encoder, query.text)
         past = [reading(encoder, turn.text) for turn in query.earlier]
-        views = np.concatenate([now.vectors, _recollect(now, past)]) if past else now.vectors
+        views = _with_history(now, past) if past else now.vectors
         near = vectors.search(views, depth + DEPTH // 2, None if allowed.all() else allowed)
-        found += [near[0], near[1:, : DEPTH // 3].ravel(), near[-1, :DEPTH]]
-    rows = np.unique(np.concatenate(found))
-    rows = rows[allowed[rows] & (rows >= 0)]
-    if len(rows) < least:
+        proposed.update(near[0].tolist(), near[1:, :_FEW].ravel().tolist())
+        proposed.update(near[-1, :DEPTH].tolist() if past else ())
+    rows = np.array(sorted(proposed - {-1}), np.int64)
+    if len(rows := rows[allowed[rows]]) < least:
         rows = np.union1d(rows, np.flatnonzero(allowed)[:least])
 
     x = np.zeros((len(NAMES), len(rows)), np.float32)
-    x[_AT["terms"]] = _lexical(lexical.scores(rows))
+    x[PLACES["terms"]] = _lexical(asked, rows)
     if query.earlier:
-        x[_AT["history_terms"]] = _lexical(recalled.scores(rows))[:3]
-    groups = index.groups[rows]
+        x[PLACES["history_terms"]] = _lexical(recalled, rows)
     if called:
         same = rows[:, None] == called
-        x[_AT["calls"]] = same.any(1), same[:, 0], groups == index.groups[called[0]]
-    alike = np.zeros((len(rows), len(rows)), np.float32)
+        x[PLACES["calls"]] = same.any(1), same[:, 0], siblings[rows]
     if encoder:
-        alike = _dense(x, vectors, rows, now, views)
+        _semantic(x, vectors, rows, query, views, now, past)
+    sizes = len(words), len(now.vectors) if encoder else 0, len(query.earlier), len(allowed)
+    second = encoder is not None and encoder is index.encoders.second
+    unknown = 1 - len(asked.ids) / max(len(set(words)), 1)
+    return Evidence(rows, x, np.array([*np.log1p(sizes), second, unknown], np.float32))
+
+
+def _lexical(matched: Matched, rows: Rows) -> Sequence[Floats]:
+    bm25, name, head = matched.scores(rows)
+    return np.log1p(bm25), bm25 / bm25.max(initial=1e-6), name, head
+
+
+def _with_history(now: Reading, past: list[Reading]) -> Floats:
+    """The message and its clauses; each earlier one; the previous one's end; all as one."""
+    said = np.array([turn.vectors[0] for turn in past])
+    context = unit(now.vectors[0] + 0.7 * _FADE[: len(past)] @ said)
+    return np.vstack([now.vectors, said, past[0].vectors[-1], context])
+
+
+def _semantic(
+    x: Floats,
+    vectors: Vectors,
+    rows: Rows,
+    query: Query,
+    views: Floats,
+    now: Reading,
+    past: list[Reading],
+) -> None:
+    """Fill in the signals that need an encoder.
+
+    Products go a candidate at a time. One large product would wake BLAS's threads, which on a
+    busy machine costs more than the whole route.
+    """
+    cosines = (vectors.texts[rows] @ views.T).T  # view, head or full text, candidate
+    x[PLACES["dense"]] = cosines[0]
+    near, own = (cosines[:, 0] + cosines[:, 1]) / 2, len(now.vectors)
+    clauses = near[1:own] if own > 1 else near[:1]
+    lead = (clauses - clauses.max(1, keepdims=True)).max(0)
+    share = _share(clauses, 20, 0.3).max(0)
+    x[PLACES["clauses"]] = clauses.max(0), lead, share, clauses[0], clauses[-1]
+    if past:
+        said, fade = near[own:-2], _FADE[: len(past), None]
+        user = next((at for at, turn in enumerate(query.earlier) if turn.role == "user"), 0)
+        best, share = (said * fade).max(0), (_share(said, 20, 0.4) * fade**2).sum(0)
+        x[PLACES["history"]] = best, share, said[0], near[-2], said[user], near[-1]
+    if now.weights.size:
+        tokens, weights = vectors.tokens[rows].astype(np.float32), vectors.weights[rows]
+        pairs = tokens @ (now.tokens.T / TOKEN_SCALE)  # candidate, its token, the query's token
+        best, telling = pairs.max(1).T, now.weights / now.weights.sum()
+        share = _share(best, 15, 0.5)
+        strongest = (share * now.weights[:, None]).max(0)
+        covered = np.vecdot(pairs.max(2), weights)
+        x[PLACES["tokens"]] = covered, telling @ best, telling @ share, strongest
         if past:
-            _history(x, vectors, rows, past, query, views)
-    clauses = len(now.vectors) if encoder else 0
-    unknown = sum(word not in index.terms.vocabulary for word in words) / max(len(words), 1)
-    counts = np.log1p([len(words), clauses, len(query.earlier), len(allowed)])
-    statistics = np.array(
-        [*counts, encoder is index.encoders.second is not None, unknown], np.float32
-    )
-    return Evidence(rows, x, statistics, alike, groups)
-
-
-def _lexical(scores):
-    return np.log1p(scores[0]), scores[0] / (scores[0].max() + 1e-6), scores[1], scores[2]
-
-
-def _recollect(now: Reading, past: list[Reading]) -> Floats:
-    said = np.stack([turn.vectors[0] for turn in past])
-    return np.vstack(
-        [said, past[0].vectors[-1], unit(now.vectors[0] + (said * _FADE[: len(past)]).sum(0) * 0.7)]
-    )
+            earlier = np.concatenate([turn.tokens[:16] for turn in past[:3]]).T / TOKEN_SCALE
+            x[PLACES["history_tokens"]] = np.vecdot((tokens @ earlier).max(2), weights)
+    if vectors.examples.starts[-1]:
+        best, mean, count = vectors.examples.nearest(views[0], rows)
+        x[PLACES["examples"]] = best, mean, np.log1p(count)
+    if vectors.not_for.starts[-1]:
+        best = vectors.not_for.nearest(views[0], rows)[0]
+        rival = np.maximum(near[0], x[PLACES["examples"]][0])
+        x[PLACES["not_for"]] = best, np.maximum(best - rival, 0)
 
 
 def _share(near: Floats, sharpness: float, floor: float) -> Floats:
-    e = np.exp(sharpness * (near - floor))
-    return e / (e.sum(-1, keepdims=True) + 1)
-
-
-def _dense(x, vectors: Vectors, rows, now: Reading, views):
-    own = vectors.texts[rows]
-    x[_AT["dense"]] = (own @ views[0]).T
-    both = unit(own.sum(1))
-    near = (now.vectors[1:] if len(now.vectors) > 1 else now.vectors) @ both.T
-    x[_AT["clauses"]] = (
-        near.max(0),
-        (near - near.max(1, keepdims=True)).max(0),
-        _share(near, 20, 0.3).max(0),
-        near[0],
-        near[-1],
-    )
-    if now.weights.size:
-        kept = np.argsort(-now.weights)[:32]
-        weights = now.weights[kept] / now.weights[kept].sum()
-        pairs = vectors.tokens[rows].astype(np.float32) @ (now.tokens[kept].T / TOKEN_SCALE)
-        best = pairs.max(1)
-        share = _share(best.T, 15, 0.5)
-        x[_AT["tokens"]] = (
-            np.vecdot(pairs.max(2), vectors.weights[rows]),
-            best @ weights,
-            weights @ share,
-            (share.T * now.weights[kept]).max(1),
-        )
-    if len(vectors.examples.vectors):
-        x[_AT["examples"]] = vectors.examples.nearest(views[0], rows)
-        x[_AT["examples"]][2] = np.log1p(x[_AT["examples"]][2])
-    if len(vectors.not_for.vectors):
-        x[_AT["not_for"]] = vectors.not_for.nearest(views[0], rows)[0]
-    return both @ both.T
-
-
-def _history(x, vectors, rows, past, query, views):
-    both = unit(vectors.texts[rows].sum(1))
-    near = views[-len(past) - 2 :] @ both.T
-    said = near[:-2]
-    user = next((i for i, t in enumerate(query.earlier) if t.role == "user"), 0)
-    covered = np.zeros(len(rows))
-    if past[0].weights.size:
-        tokens = np.concatenate([p.tokens[np.argsort(-p.weights)[:16]] for p in past[:3]])
-        pairs = vectors.tokens[rows].astype(np.float32) @ (tokens.T / TOKEN_SCALE)
-        covered = np.vecdot(pairs.max(2), vectors.weights[rows])
-    fade = _FADE[: len(past)]
-    x[_AT["history"]] = (
-        (said * fade).max(0),
-        (_share(said, 20, 0.4) * fade**2).sum(0),
-        said[0],
-        near[-2],
-        said[user],
-        near[-1],
-        covered,
-    )
+    """Candidates compete for each part of the query, and with a cosine of `floor` for none."""
+    odds = np.exp(sharpness * (near - floor))
+    shares: Floats = odds / (odds.sum(1, keepdims=True) + 1)
+    return shares
