@@ -14,9 +14,9 @@ from skill_router.router import Match
 CANDIDATES = 60
 _MOST = 30
 _SURE = 0.05  # a score that is enough, whatever the skill's size and namespace
-_PRICE = 0.004 / 150  # the least worth, for each token
+_PRICE = 0.002 / 150  # the least worth, for each token
 _LEAST_TOKENS = 100  # a small schema still takes the model's attention
-_STRAY = 0.01  # the weight of a score in a namespace that has no other
+_STRAY = 0.05  # the weight of a score in a namespace that has no other
 _LONE = 0.8  # the weight of a score where there is no namespace to go by
 _LATER = 0.15  # the chance that a namespace in use is needed for something else
 
