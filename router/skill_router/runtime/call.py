@@ -1,6 +1,7 @@
 """The way of one call, through every guard. Sync and async callers both take it."""
 
 import asyncio
+import inspect
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -11,11 +12,11 @@ from skill_router.catalog import Skill
 from skill_router.runtime import arguments, built_in, guards, launch, reporting, workers
 from skill_router.runtime.context import Context
 from skill_router.runtime.desk import Desk
-from skill_router.runtime.job import Job, raised
+from skill_router.runtime.job import Job, cancelled, raised
 from skill_router.runtime.leases import Lease
 from skill_router.runtime.pending import Wait
 from skill_router.runtime.records import Record, digest, logger
-from skill_router.runtime.result import Refusal, Result, dumps, failure, unknown_outcome
+from skill_router.runtime.result import Refusal, Result, dumps, failure, returned, unknown_outcome
 from skill_router.runtime.session import Session
 from skill_router.runtime.writes import Write
 from skill_router.state import StoreError
@@ -30,6 +31,15 @@ def refused(error: Exception) -> Result:
         return raised(error)
     logger.warning("%s", error)
     return failure("store", "Not run: the store that guards this call cannot be used.")
+
+
+def only_waits(skill: Skill | None, context: Context) -> bool:
+    """Whether another server does the work, under no rule that needs the store."""
+    if not skill or not skill.relayed or not inspect.iscoroutinefunction(skill.run):
+        return False
+    ordered = skill.requires or skill.provides or skill.depends_on or skill.lock_key
+    kept = skill.cache_ttl or skill.max_output_len or (skill.side_effect and context.call_id)
+    return not (ordered or kept or skill.requires_permission or skill.versions)
 
 
 @dataclass(eq=False)
@@ -63,31 +73,53 @@ class Call:
             except Exception as error:
                 result = refused(error)
             self.session.running.discard(self.inner)
-            skill: Skill | None = getattr(self, "skill", None)
-            result.meta.update(
-                skill=skill.name if skill else str(self.name)[:200],
-                version=skill.version if skill else "",
-                call_id=self.context.call_id,
-                size=0 if result.data is None else len(dumps(result.data)),
-                truncated=False,
-            )
-            if skill and not self.parent:  # other skills get the whole
-                result = built_in.trimmed(self.desk, skill, result, self.context)
-            result.meta["ms"] = round((time.perf_counter() - started) * 1000, 3)
-            if span:
-                reporting.to_span(span, result)
-            if log := self.desk.log:
-                parent = self.parent and self.parent.skill.name
-                reporting.to_log(log, skill, self.given, self.context, result, parent)
+            return self._reported(result, span, started)
+
+    async def relay(self) -> Result:
+        """The same for a call that `only_waits`, on the caller's loop and without a thread."""
+        started, limit = time.perf_counter(), asyncio.timeout(None)
+        with reporting.span() as span:
+            try:
+                skill = self._checked()
+                async with asyncio.timeout(skill.timeout) as limit:
+                    value = await skill.run(self.given, self.context)
+                result = guards.judged(skill, returned(value))
+            except asyncio.CancelledError:
+                self._reported(guards.judged(self.skill, cancelled()), span, started)
+                raise
+            except Exception as error:
+                result = self._late(self.skill.timeout) if limit.expired() else refused(error)
+            return self._reported(result, span, started)
+
+    def _reported(self, result: Result, span: Any, started: float) -> Result:
+        skill: Skill | None = getattr(self, "skill", None)
+        result.meta.update(
+            skill=skill.name if skill else str(self.name)[:200],
+            version=skill.version if skill else "",
+            call_id=self.context.call_id,
+            size=0 if result.data is None else len(dumps(result.data)),
+            truncated=False,
+        )
+        if skill and not self.parent:  # other skills get the whole
+            result = built_in.trimmed(self.desk, skill, result, self.context)
+        result.meta["ms"] = round((time.perf_counter() - started) * 1000, 3)
+        if span:
+            reporting.to_span(span, result)
+        if log := self.desk.log:
+            parent = self.parent and self.parent.skill.name
+            reporting.to_log(log, skill, self.given, self.context, result, parent)
         return result
 
-    def _admitted(self) -> Result:
-        desk, context = self.desk, self.context
-        self.skill = skill = desk.find(self.name, context)
+    def _checked(self) -> Skill:
+        self.skill = skill = self.desk.find(self.name, self.context)
         if self.parent and self.results is None:
             guards.check_allowed(self.parent.skill, skill)
         self.given = arguments.parsed(self.given)
         arguments.check(skill, self.given)
+        return skill
+
+    def _admitted(self) -> Result:
+        desk, context, skill = self.desk, self.context, self._checked()
         alone = self.results is not None or not skill.depends_on
         graph = [skill] if alone else guards.graph(desk, skill, context)
         if self.taken and self.taken["digests"][-1] != skill.digest:
@@ -161,6 +193,9 @@ class Call:
                 workers.spawn(self._settled, job, write, held)
         if ended:
             return self._settled(job, write, held)
+        return self._late(timeout)
+
+    def _late(self, timeout: float | None) -> Result:
         late = f"The call timed out after {timeout:g} s."
         return unknown_outcome(late) if guards.writes(self.skill) else failure("timeout", late)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from skill_router.catalog import Wire
 from skill_router.errors import SkillRouterError
 from skill_router.runtime import built_in, versions, workers
-from skill_router.runtime.call import Call, refused
+from skill_router.runtime.call import Call, only_waits, refused
 from skill_router.runtime.context import Context
 from skill_router.runtime.desk import Catalog, Desk, default_store
 from skill_router.runtime.pending import Wait
@@ -82,7 +82,10 @@ class Executor:
     async def acall(
         self, name: str, arguments: Any = None, context: Context | None = None
     ) -> Result:
-        return await in_session(self._call, name, arguments, context or _NOBODY)
+        context = context or _NOBODY
+        if isinstance(name, str) and only_waits(self.router.find(name), context):
+            return await Call(self._desk, name, arguments, context, Session()).relay()
+        return await in_session(self._call, name, arguments, context)
 
     async def aanswer(self, reply: Any, context: Context | None = None) -> list[dict[str, Any]]:
         return await in_session(self._answer, reply, context or _NOBODY)

@@ -71,8 +71,11 @@ class Job:
             return raised(error)
 
     def _awaited(self, task: Future[Result]) -> None:
-        cancelled = failure(STOPPED, "The call was cancelled.")
-        self._end(cancelled if task.cancelled() else task.result())
+        self._end(cancelled() if task.cancelled() else task.result())
+
+
+def cancelled() -> Result:
+    return failure(STOPPED, "The call was cancelled.")
 
 
 def raised(error: BaseException) -> Result:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import stat
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -76,9 +77,26 @@ class _Stdio:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     async def __aiter__(self) -> AsyncIterator[str]:
-        threading.Thread(target=self._read, args=[asyncio.get_running_loop()], daemon=True).start()
+        loop, kind = asyncio.get_running_loop(), os.fstat(self._in.fileno()).st_mode
+        if sys.platform != "win32" and (stat.S_ISFIFO(kind) or stat.S_ISSOCK(kind)):
+            loop.add_reader(self._in, self._readable, loop, bytearray())
+        else:
+            threading.Thread(target=self._read, args=[loop], daemon=True).start()
         while line := await self._lines.get():
             yield line.decode(errors="replace")
+
+    def _readable(self, loop: asyncio.AbstractEventLoop, partial: bytearray) -> None:
+        data = b""
+        with suppress(ConnectionError):
+            data = os.read(self._in.fileno(), 1 << 16)
+        partial += data
+        if b"\n" in data:
+            *lines, partial[:] = bytes(partial).split(b"\n")
+            for line in filter(None, lines):
+                self._lines.put_nowait(line)
+        elif not data:
+            loop.remove_reader(self._in)
+            self.end()
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
         with suppress(RuntimeError):  # the loop has closed
