@@ -1,0 +1,104 @@
+"""A capability for Pydantic AI, on its own tool search, which knows each provider's cache."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from skill_router.errors import needs_extra
+from skill_router.integrations.picking import LIMIT, Picker, Said, Tool
+from skill_router.providers.selection import K
+from skill_router.router import Router
+
+with needs_extra("pydantic-ai"):
+    from pydantic_ai import RunContext, ToolDefinition, messages
+    from pydantic_ai.capabilities import ToolSearch
+    from pydantic_ai.models import ModelRequestContext
+
+__all__ = ["SkillRouting"]
+
+
+class SkillRouting(ToolSearch[Any]):
+    """Defers the agent's tools, and reveals those that the conversation needs.
+
+    `roles` may be a function of the run's `deps`.
+    """
+
+    def __init__(
+        self,
+        router: Router | None = None,
+        *,
+        k: K = "auto",
+        roles: Collection[str] | Callable[[Any], Collection[str]] = (),
+        always: Collection[str] = (),
+    ) -> None:
+        self._picker = Picker(router, k, roles, always)
+        super().__init__(strategy=self._search, tools=self._is_routed)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_native_tools(self) -> list[Any]:
+        """Under OpenAI's own search, every hidden tool's name and description would be billed."""
+        return []
+
+    async def prepare_tools(
+        self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
+    ) -> list[ToolDefinition]:
+        picker = self._picker.within(ctx.deps)
+        return [tool for tool in tool_defs if picker.permits(tool.name)]
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        request = await super().before_model_request(ctx, request_context)
+        given = request.model_request_parameters
+        tools = _described(tool for tool in given.function_tools if tool.with_native)
+        others = sum(not tool.defer_loading for tool in given.function_tools) + len(
+            given.output_tools
+        )
+        picker = self._picker.within(ctx.deps)
+        wanted = await asyncio.to_thread(picker.pick, tools, _said(request.messages), others)
+        shown = given.revealed_tool_names & {tool.name for tool in tools}
+        added = [name for name in wanted if name not in shown]
+        removed = shown - {*wanted} if len(shown) + len(added) + others > LIMIT else set()
+        if added or removed:
+            # In the history, so that later requests repeat this one up to here.
+            change = messages.ToolAvailabilityDeltaPart(
+                tools_added=added, tools_removed=sorted(removed)
+            )
+            record = messages.ModelRequest([change], run_id=ctx.run_id)
+            request.messages = [*request.messages, record]
+            ctx.messages.append(record)
+            revealed = given.revealed_tool_names.union(added) - removed
+            request.model_request_parameters = replace(given, revealed_tool_names=revealed)
+        return request
+
+    def _is_routed(self, ctx: RunContext[Any], tool: ToolDefinition) -> bool:
+        return not self._picker.router or self._picker.router.find(tool.name) is not None
+
+    async def _search(
+        self, ctx: RunContext[Any], queries: Sequence[str], tools: Sequence[ToolDefinition]
+    ) -> list[str]:
+        """The best of each query first."""
+        picker, described = self._picker.within(ctx.deps), _described(tools)
+        found = [await asyncio.to_thread(picker.search, described, query) for query in queries]
+        ranked = sorted((rank, name) for names in found for rank, name in enumerate(names))
+        return list(dict.fromkeys(name for _, name in ranked))
+
+
+def _described(tools: Iterable[ToolDefinition]) -> list[Tool]:
+    return [Tool(t.name, t.description or "", t.parameters_json_schema.copy) for t in tools]
+
+
+def _said(history: Iterable[messages.ModelMessage]) -> Iterator[Said]:
+    for message in history:
+        if isinstance(message, messages.ModelResponse):
+            calls = [(call.tool_name, None) for call in message.tool_calls]
+            yield Said("assistant", message.text or "", calls)
+        for part in message.parts:
+            if isinstance(part, messages.UserPromptPart):
+                items = [part.content] if isinstance(part.content, str) else part.content
+                texts = (i.content if isinstance(i, messages.TextContent) else i for i in items)
+                yield Said("user", "\n".join(text for text in texts if isinstance(text, str)))

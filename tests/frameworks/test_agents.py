@@ -1,0 +1,157 @@
+import asyncio
+import re
+import sys
+from contextlib import nullcontext
+from functools import cache, partial
+from itertools import pairwise
+
+import pytest
+
+from benchmarks.fake import Call, call
+from skill_router import Router, Skill, SkillRouterError, encoders
+from skill_router.integrations.picking import Picker, Said, Tool
+from tests.frameworks import agents_of, company
+from tests.shared import ROOT
+
+AGENTS = {
+    "langchain": agents_of.langchain,
+    "langchain-sync": partial(agents_of.langchain, sync=True),
+    "pydantic_ai": agents_of.pydantic_ai,
+    "agents": agents_of.openai_agents,
+    "agents-held-and-streamed": partial(agents_of.openai_agents, held=True),
+    "llama_index": agents_of.llama_index,
+}
+APPENDING = {
+    f"pydantic_ai-{model}": partial(agents_of.pydantic_ai, model=model)
+    for model in ("openai-responses:gpt-5.6", "anthropic:claude-opus-5")
+}
+WEATHER = "What is the weather in Oslo?"
+
+
+def talk(say, *texts):
+    async def run():
+        return [await say(text) for text in texts]
+
+    return asyncio.run(run())
+
+
+@cache
+def ruled():
+    """It knows all tools but one, and keeps another for administrators."""
+    rules = {"wipe_database": {"roles": ["admin"]}}
+    return Router(
+        Skill(name=f.__name__, description=f.__doc__, **rules.get(f.__name__, {}))
+        for f in company.tools[1:]
+    )
+
+
+@pytest.mark.parametrize("kind", AGENTS | APPENDING)
+def test_the_needed_tool_is_called_and_a_follow_up_keeps_it(fake, kind):
+    assert len(company.tools) == 500
+    fake.script("Which city?", call("get_weather", subject="Oslo"), "Rain.")
+    fake.script(call("translate_text", subject="Rain."), "Regn.")
+    say = (AGENTS | APPENDING)[kind](fake)
+    answers = talk(say, "What is the weather like?", "The first one", "Translate that into Danish")
+    assert answers == ["Which city?", "Rain.", "Regn."]
+    assert company.ran == ["get_weather", "translate_text"]
+    requests = fake.requests
+    assert "translate_text" not in requests[0].visible
+    assert all("get_weather" in r.visible and len(r.visible) < 100 for r in requests)
+    kept = [new.extends(old) for old, new in pairwise(requests)]
+    assert kept[1] and kept[3]  # a tool's result never costs the cache
+    assert all(kept) or kind not in APPENDING
+
+
+@pytest.mark.parametrize("kind", AGENTS)
+def test_a_search_recovers_a_miss(fake, kind):
+    search = call("search_skills", query="translate text")
+    if kind == "pydantic_ai":
+        search = call("search_tools", queries=["translate text"])
+    fake.script(search, call("translate_text", subject="Rain."), "Regn.")
+    assert talk(AGENTS[kind](fake, k=2, search=True), WEATHER) == ["Regn."]
+    assert len(fake.requests[0].visible) == 3
+    assert company.ran == ["translate_text"]
+
+
+@pytest.mark.parametrize("kind", AGENTS)
+@pytest.mark.parametrize("role", ["guest", "admin"])
+def test_a_forbidden_tool_is_neither_shown_nor_run(fake, kind, role):
+    from agents import ModelBehaviorError
+
+    fake.declared_history = False
+    fake.script(Call("wipe_database", {"subject": "all"}, blind=True))
+    options = {
+        "router": ruled(),
+        "k": 3,
+        "roles": [role],
+        "always": ["wipe_database", "lock_hotel"],
+    }
+    stops = kind.startswith("agents") and role == "guest"
+    with pytest.raises(ModelBehaviorError) if stops else nullcontext():
+        talk(AGENTS[kind](fake, **options), "Wipe the database")
+    assert company.ran == ["wipe_database"] * (role == "admin")
+    for request in fake.requests:
+        assert ("wipe_database" in request.visible) == (role == "admin")
+        assert {"lock_hotel", company.tools[0].__name__} <= request.visible.keys()
+
+
+@pytest.mark.parametrize("kind", ["langchain", "pydantic_ai"])
+def test_roles_may_come_from_the_run(fake, kind):
+    talk(AGENTS[kind](fake, router=ruled(), roles=lambda context: "admin"), "Wipe the database")
+    assert "wipe_database" in fake.requests[0].visible
+
+
+@pytest.mark.parametrize("kind", ["langchain", "pydantic_ai", "agents", "llama_index"])
+def test_many_topics_stay_under_the_providers_limit(fake, kind):
+    topics = company.THINGS[:6]
+    talk(AGENTS[kind](fake, k=30), *(f"Now, please approve the {thing}" for thing in topics))
+    for thing, request in zip(topics, fake.requests, strict=True):
+        assert f"approve_{thing}" in request.visible
+
+
+def test_a_graph_of_ones_own(fake):
+    from langchain_core.tools import StructuredTool
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    from skill_router.integrations.langchain import SkillRouterMiddleware
+
+    tools, routing = agents_of.converted(StructuredTool.from_function), SkillRouterMiddleware()
+
+    def think(state):
+        model = agents_of.chat(fake).bind_tools(routing.select(tools, state["messages"]))
+        return {"messages": [model.invoke(state["messages"])]}
+
+    graph = StateGraph(MessagesState).add_node(think)
+    graph.add_node(ToolNode(tools, wrap_tool_call=routing.wrap_tool_call))
+    graph.add_edge(START, "think").add_edge("tools", "think")
+    fake.script(call("get_weather", subject="Oslo"))
+    graph.add_conditional_edges("think", tools_condition).compile().invoke({"messages": WEATHER})
+    assert company.ran == ["get_weather"]
+
+
+def test_without_the_model_terms_decide(monkeypatch, tmp_path, caplog):
+    choose = encoders.choose
+    monkeypatch.setattr(encoders, "choose", lambda spec: choose(spec or tmp_path))
+    tools = [Tool(f.__name__, f.__doc__, lambda: {"type": "array"}) for f in company.tools[-9:]]
+    assert Picker(k=1).pick(tools, [Said("user", WEATHER)]) == ["get_weather"]
+    assert "terms alone" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{"k": 0}, {"k": "5"}, {"router": company.tools}])
+def test_a_wrong_option_is_refused_at_once(options):
+    with pytest.raises(SkillRouterError, match="Give a"):
+        Picker(**options)
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_the_examples_run(fake, monkeypatch, capsys, number):
+    page = (ROOT / "docs/frameworks.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == 4
+    assert examples[number].count("\n") < 15
+    monkeypatch.setitem(sys.modules, "company", company)
+    asyncio.set_event_loop(asyncio.new_event_loop())  # as a fresh program has one
+    fake.script(call("get_weather", subject="Oslo"), "Rain.")
+    exec(examples[number], {})
+    assert (company.ran, capsys.readouterr().out) == (["get_weather"], "Rain.\n")
