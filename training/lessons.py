@@ -9,8 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import data
 from skill_router.catalog import Skill
+from skill_router.encoders import Encoders
+from skill_router.index import Index
+from skill_router.index.words import FUNCTION_WORDS, terms
 from skill_router.ranking.conversation import Turn, read
 
 # Small sources are joined, so that each has wrong skills to tell from the right ones.
@@ -116,20 +121,25 @@ def _variants(base: Lesson, rng: random.Random) -> Iterator[Lesson]:
         recap = f" {case.turns[-1].text}" * (rng.random() < 0.4)  # answers echo their questions
         return [*case.turns, Turn("assistant", phrase("result", case) + recap, calls)]
 
-    def new_topic(case: Case) -> Case:
-        past = [turn for old in rng.choices(pool, k=rng.randint(1, 3)) for turn in finished(old)]
+    def answered(case: Case) -> Case:
+        turns = list(case.turns)
+        for _ in range(rng.choice([1, 1, 2, 3])):
+            turns += (
+                Turn("assistant", phrase("question", case)),
+                Turn("user", phrase("answer", case)),
+            )
+        return Case(turns, case.expected)
+
+    def new_topic(case: Case, pool: list[Case] = pool) -> Case:
+        olds = rng.choices(pool, k=rng.randint(1, 3))
+        olds[-1] = answered(olds[-1]) if rng.random() < 0.3 else olds[-1]
+        past = [turn for old in olds for turn in finished(old)]
         return Case(past + case.turns, case.expected)
 
-    def follow_up(case: Case) -> Case:
-        if rng.random() < 0.5:
-            turns = [*finished(case), Turn("user", phrase("again", case))]
-        else:
-            turns = list(case.turns)
-            for _ in range(rng.choice([1, 1, 2, 3])):
-                turns.append(Turn("assistant", phrase("question", case)))
-                turns.append(Turn("user", phrase("answer", case)))
-        case = Case(turns, case.expected)
-        return new_topic(case) if rng.random() < 0.5 else case
+    def follow_up(case: Case, pool: list[Case] = pool) -> Case:
+        again = Case([*finished(case), Turn("user", phrase("again", case))], case.expected)
+        case = rng.choice([again, answered(case)])
+        return new_topic(case, pool) if rng.random() < 0.5 else case
 
     def several(case: Case) -> Case:
         parts = [case, *rng.choices(openers, k=rng.choice([1, 1, 2]))]
@@ -146,7 +156,7 @@ def _variants(base: Lesson, rng: random.Random) -> Iterator[Lesson]:
             name=f"{base.name}/{name}", cases=cases, weight=base.weight * share, **changes
         )
 
-    for change, share in (new_topic, 0.2), (follow_up, 0.15), (several, 0.15), (buried, 0.05):
+    for change, share in (new_topic, 0.3), (follow_up, 0.15), (several, 0.15), (buried, 0.05):
         picked = rng.choices(openers, k=int(count * share / 0.15))
         yield variant(change.__name__, [change(case) for case in picked], share)
     mixed = [rng.choice([new_topic, follow_up])(c) for c in rng.choices(openers, k=count // 3)]
@@ -158,34 +168,61 @@ def _variants(base: Lesson, rng: random.Random) -> Iterator[Lesson]:
         names = {*wanted, *(skill.name for skill in rng.choices(base.skills, k=size // 3))}
         cases = [case for case in pool if names.issuperset(case.expected)][: count // 3]
         skills = [skill for skill in base.skills if skill.name in names]
-        yield variant(f"small{size}", cases + [follow_up(c) for c in cases[::4]], 0.03, skills=skills)
+        cases += [change(c, cases) for change in (follow_up, new_topic) for c in cases[::3]]
+        yield variant(f"small{size}", cases, 0.05, skills=skills)
     asked = defaultdict(list)
     for case in pool[2 * count :]:
         if len(case.turns) == len(case.expected) == 1:
             asked[case.expected[0]].append(case.turns[0].text)
     if sum(map(len, asked.values())) > 200:
         for at, share in enumerate([0.2, 0.5, 0.5, 1]):
-            skills = _with_samples(base.skills, asked, share, rng)
+            skills = _with_examples(base.skills, asked, share, rng)
             cases = rng.choices(pool[: 2 * count], k=count * 3 // 2)
             yield variant(f"examples{at}", cases, 0.08, skills=skills)
+        skills = _with_not_for(base.skills, pool[:count], asked, rng)
+        yield variant("not_for", pool[: 2 * count], 0.15, skills=skills)
+    # Without these, a short message would always be taken for a follow-up.
+    shortest = sorted(openers, key=lambda case: len(case.turns[-1].text))[: len(openers) // 3 + 1]
+    terse = [new_topic(_terse(case)) for case in rng.choices(shortest, k=count)]
+    yield variant("terse", terse, 0.25)
 
 
-def _with_samples(
+def _terse(case: Case) -> Case:
+    """A request in at most five words."""
+    words = case.turns[-1].text.rstrip(".?!").split()
+    if len(words) > 5:
+        words = [word for word in words if word.lower() not in FUNCTION_WORDS][:5]
+    return Case([Turn("user", " ".join(words) or case.turns[-1].text)], case.expected)
+
+
+def _with_examples(
     skills: list[Skill], asked: dict[str, list[str]], share: float, rng: random.Random
 ) -> list[Skill]:
-    """Give a share of the skills examples, and some a query of a skill with like words."""
+    """Give examples to a share of the skills, whether or not they are often needed."""
     most = rng.choice([3, 10, 10, 30])
-    words = {s.name: set(f"{s.name} {s.description}".lower().split()) for s in skills}
+    counts = [
+        rng.choice([most, most, rng.randint(1, most)]) * (rng.random() < share) for _ in skills
+    ]
+    return [
+        skill.model_copy(update={"examples": tuple(asked.get(skill.name, [])[:count])})
+        for skill, count in zip(skills, counts, strict=True)
+    ]
 
-    def samples(skill: Skill) -> dict[str, tuple[str, ...]]:
-        found = {}
-        if rng.random() < share:
-            found["examples"] = tuple(asked.get(skill.name, [])[: rng.choice([most, most, rng.randint(1, most)])])
-        if len(skills) < 1000 and rng.random() < 0.3:
-            own = words[skill.name]
-            others = [name for name in asked if name != skill.name]
-            others.sort(key=lambda name: -len(own & words[name]) / len(own | words[name]))
-            found["not_for"] = tuple(text for name in others[:2] for text in asked[name][:2])
-        return found
 
-    return [skill.model_copy(update=samples(skill)) for skill in skills]
+def _with_not_for(
+    skills: list[Skill], cases: list[Case], asked: dict[str, list[str]], rng: random.Random
+) -> list[Skill]:
+    """As a team would: a skill that wrongly took a query is told that one, or one much like it."""
+    index, told = Index(skills, Encoders(None)), defaultdict(list)
+    allowed = np.ones(len(skills), bool)
+    for turns, expected in cases:
+        text = turns[-1].text
+        words = set(terms(text))
+        like = max(
+            asked.get(expected[0], [text]),
+            key=lambda other: len(words & set(terms(other))) / len(words | {"", *terms(other)}),
+        )
+        for row in sorted(index.terms.match(words).top(3, allowed)):
+            if (name := index.skills[row].name) not in expected:
+                told[name].append(rng.choice([like, like, text]))
+    return [skill.model_copy(update={"not_for": tuple(told[skill.name])}) for skill in skills]

@@ -7,17 +7,16 @@ from typing import Literal
 
 from skill_router.errors import SkillRouterError
 from skill_router.index import Index
-from skill_router.index.vectors import Mask
+from skill_router.index.rows import Mask
 from skill_router.ranking import smalltalk
 from skill_router.ranking.conversation import Turn
 from skill_router.ranking.query import Query
-from skill_router.ranking.rank import Ranking
+from skill_router.ranking.rank import SAME, Ranking
 
 # For k="auto".
 LEAST_SCORE = 0.002
 MOST = 30
 BUDGET = 8000  # tokens
-_SAME = 0.8  # the cosine of two wordings of one phrase
 
 
 def pinned(index: Index, names: Collection[str], allowed: Mask) -> list[int]:
@@ -71,7 +70,7 @@ def _likely(index: Index, query: Query, ranked: Ranking) -> Iterator[int]:
 
 def _invited(ranked: Ranking) -> bool:
     """Whether the best skill lists these very words, as a "good morning" routine may."""
-    return any(ranked.explain(row)[1].get("example", 0) > _SAME for row in ranked.order[:1])
+    return any(ranked.explain(row)[1].get("example", 0) > SAME for row in ranked.order[:1])
 
 
 def _with_prerequisites(

@@ -6,7 +6,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from skill_router.encoders import Encoder, Reading
+from skill_router.encoders.base import Floats
 from skill_router.ranking.conversation import Turn
 
 MAX_CHARACTERS = 3000  # a longer message keeps its start and its end
@@ -16,6 +19,15 @@ MAX_TOKENS = 32
 _CLAUSE = re.compile(
     r"[.!?;:]\s+|[。！？；，：\n]+|,? (?:and also|and then|as well as|and|then|also|plus) "
     r"|然后|并且|以及|同时|顺便|另外"
+)
+_VAGUE = (
+    "yes",
+    "ok, thanks",
+    "that one",
+    "can you do it for me?",
+    "Done.",
+    "it is 42",
+    "I need help",
 )
 
 
@@ -38,6 +50,11 @@ class Query(NamedTuple):
             tuple(name for turn in before for name in reversed(turn.calls)),
         )
 
+    @property
+    def answers(self) -> bool:
+        """Whether the assistant has just asked something."""
+        return any(t.role == "assistant" and {*"?？"} & {*t.text[-80:]} for t in self.earlier[:1])
+
 
 @lru_cache(1024)
 def reading(encoder: Encoder, text: str) -> Reading:
@@ -46,6 +63,13 @@ def reading(encoder: Encoder, text: str) -> Reading:
     clauses = [(a, b) for a, b in pairwise(cuts) if len(text[a:b].encode()) >= 14]
     del clauses[MAX_CLAUSES // 2 : -MAX_CLAUSES // 2]
     return _telling(encoder.read(text, clauses if len(clauses) > 1 else ()))
+
+
+@lru_cache(8)
+def vagueness(encoder: Encoder) -> Floats:
+    """Where messages that ask for nothing lie. Some skills are near it, and so near every query."""
+    centre: Floats = np.mean([read.vectors[0] for read in encoder.read_all(_VAGUE)], 0)
+    return centre
 
 
 def _telling(read: Reading) -> Reading:

@@ -13,8 +13,9 @@ from skill_router.index.words import terms
 from skill_router.ranking import model, signals
 from skill_router.ranking.query import Query
 
-_FEW_FOREIGN = 0.02  # below this share of a catalog, an English query looks at them only if...
-_WEAK = 0.45  # ...its best cosine with an English skill is below this
+SAME = 0.85  # the cosine of two wordings of one request
+_FEW_FOREIGN = 0.01  # below this share of a catalog, an English query looks at them only if...
+_WEAK = 0.5  # ...its best cosine with an English skill is below this
 _QUOTED = re.compile(r"""(?<=[`"“「'])\w[^`"”」'\n]{0,127}(?=[`"”」'])""")
 _WORD = re.compile(r"(?<![\w.-])/?\w+(?:[-.:/]+\w+)*", re.ASCII)
 _CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")
@@ -53,7 +54,7 @@ def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
 
     def judge(encoder: Encoder | None) -> Found:
         evidence = signals.gather(index, encoder, query, allowed, least, named)
-        scored = zip(model.scores(evidence).tolist(), evidence.signals.T, strict=True)
+        scored = zip(_scores(evidence).tolist(), evidence.signals.T, strict=True)
         return dict(zip(evidence.rows.tolist(), scored, strict=True))
 
     encoder, second = reader(index, query), index.encoders.second
@@ -67,13 +68,21 @@ def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
     return Ranking(sorted(found, key=lambda row: (-found[row][0], row)), found)
 
 
+def _scores(evidence: signals.Evidence) -> Floats:
+    """The model's, but a skill that lists this very query under `not_for` steps back."""
+    scores = model.scores(evidence)
+    near, lead = evidence.signals[signals.PLACES["not_for"]]
+    if near.max() > SAME:
+        scores[(near > SAME) & (lead > 0)] *= 1e-6
+        scores /= scores.sum()
+    return scores
+
+
 def _weak(found: Found) -> bool:
     return all(x[signals.NAMES.index("head")] < _WEAK for _, x in found.values())
 
 
-def _merged(
-    english: Found, other: Found, foreign: Mask
-) -> Found:
+def _merged(english: Found, other: Found, foreign: Mask) -> Found:
     """Foreign skills as the second encoder judges them; English ones share what that leaves."""
     abroad = {row: entry for row, entry in other.items() if foreign[row]}
     home = {row: entry for row, entry in english.items() if row not in abroad}

@@ -13,10 +13,10 @@ from skill_router.index.rows import Mask, Rows
 from skill_router.index.terms import Matched
 from skill_router.index.vectors import Vectors
 from skill_router.index.words import terms
-from skill_router.ranking.query import MAX_EARLIER, Query, reading
+from skill_router.ranking.query import MAX_EARLIER, Query, reading, vagueness
 
 SIGNALS = {
-    "dense": ("head", "full"),
+    "dense": ("head", "full", "generic"),
     "clauses": ("clause", "clause_lead", "clause_share", "clause_first", "clause_last"),
     "tokens": ("covered", "answered", "token_share", "token_best"),
     "terms": ("bm25", "bm25_relative", "name_terms", "head_terms"),
@@ -62,8 +62,8 @@ def gather(
     if encoder:
         vectors, now = index.vectors(encoder), reading(encoder, query.text)
         past = [reading(encoder, turn.text) for turn in query.earlier]
-        views = _with_history(now, past) if past else now.vectors
-        near = vectors.search(views, depth + DEPTH // 2, None if allowed.all() else allowed)
+        views = _views(now, past, vagueness(encoder))
+        near = vectors.search(views[1:], depth + DEPTH // 2, None if allowed.all() else allowed)
         proposed.update(near[0].tolist(), near[1:, :_FEW].ravel().tolist())
         proposed.update(near[-1, :DEPTH].tolist() if past else ())
     rows = np.array(sorted(proposed - {-1}), np.int64)
@@ -82,7 +82,9 @@ def gather(
     sizes = len(words), len(now.vectors) if encoder else 0, len(query.earlier), len(allowed)
     second = encoder is not None and encoder is index.encoders.second
     unknown = 1 - len(asked.ids) / max(len(set(words)), 1)
-    return Evidence(rows, x, np.array([*np.log1p(sizes), second, unknown], np.float32))
+    vague = 4 * now.vectors[0] @ views[0] if encoder else 0
+    statistics = *np.log1p(sizes), second, unknown, vague, query.answers
+    return Evidence(rows, x, np.array(statistics, np.float32))
 
 
 def _lexical(matched: Matched, rows: Rows) -> Sequence[Floats]:
@@ -90,11 +92,15 @@ def _lexical(matched: Matched, rows: Rows) -> Sequence[Floats]:
     return np.log1p(bm25), bm25 / bm25.max(initial=1e-6), name, head
 
 
-def _with_history(now: Reading, past: list[Reading]) -> Floats:
-    """The message and its clauses; each earlier one; the previous one's end; all as one."""
-    said = np.array([turn.vectors[0] for turn in past])
-    context = unit(now.vectors[0] + 0.7 * _FADE[: len(past)] @ said)
-    return np.vstack([now.vectors, said, past[0].vectors[-1], context])
+def _views(now: Reading, past: list[Reading], vague: Floats) -> Floats:
+    """`vague`, then without it: the message and its clauses; each earlier message; the end of
+    the previous one; and all of them as one."""
+    views = [vague[None], now.vectors - vague]
+    if past:
+        said = np.array([turn.vectors[0] for turn in past]) - vague
+        context = unit(views[1][0] + 0.7 * _FADE[: len(past)] @ said)
+        views += said, past[0].vectors[-1:] - vague, context[None]
+    return np.concatenate(views)
 
 
 def _semantic(
@@ -112,16 +118,17 @@ def _semantic(
     busy machine costs more than the whole route.
     """
     cosines = (vectors.texts[rows] @ views.T).T  # view, head or full text, candidate
-    x[PLACES["dense"]] = cosines[0]
-    near, own = (cosines[:, 0] + cosines[:, 1]) / 2, len(now.vectors)
+    means, own = (cosines[:, 0] + cosines[:, 1]) / 2, len(now.vectors)
+    generic, near = means[0], means[1:]
+    x[PLACES["dense"]] = *(cosines[0] + cosines[1]), generic
     clauses = near[1:own] if own > 1 else near[:1]
     lead = (clauses - clauses.max(1, keepdims=True)).max(0)
-    share = _share(clauses, 20, 0.3).max(0)
+    share = _share(clauses, 20, 0.15).max(0)
     x[PLACES["clauses"]] = clauses.max(0), lead, share, clauses[0], clauses[-1]
     if past:
         said, fade = near[own:-2], _FADE[: len(past), None]
         user = next((at for at, turn in enumerate(query.earlier) if turn.role == "user"), 0)
-        best, share = (said * fade).max(0), (_share(said, 20, 0.4) * fade**2).sum(0)
+        best, share = (said * fade).max(0), (_share(said, 20, 0.25) * fade**2).sum(0)
         x[PLACES["history"]] = best, share, said[0], near[-2], said[user], near[-1]
     if now.weights.size:
         tokens, weights = vectors.tokens[rows].astype(np.float32), vectors.weights[rows]
@@ -135,11 +142,11 @@ def _semantic(
             earlier = np.concatenate([turn.tokens[:16] for turn in past[:3]]).T / TOKEN_SCALE
             x[PLACES["history_tokens"]] = np.vecdot((tokens @ earlier).max(2), weights)
     if vectors.examples.starts[-1]:
-        best, mean, count = vectors.examples.nearest(views[0], rows)
+        best, mean, count = vectors.examples.nearest(now.vectors[0], rows)
         x[PLACES["examples"]] = best, mean, np.log1p(count)
     if vectors.not_for.starts[-1]:
-        best = vectors.not_for.nearest(views[0], rows)[0]
-        rival = np.maximum(near[0], x[PLACES["examples"]][0])
+        best = vectors.not_for.nearest(now.vectors[0], rows)[0]
+        rival = np.maximum(near[0] + generic, x[PLACES["examples"]][0])
         x[PLACES["not_for"]] = best, np.maximum(best - rival, 0)
 
 
