@@ -8,7 +8,6 @@ import json
 import multiprocessing
 import random
 import re
-import resource
 import statistics
 import tempfile
 import time
@@ -18,6 +17,7 @@ from unittest.mock import patch
 from benchmarks import data
 from benchmarks.deploy import build, table, write
 from skill_router import Router
+from skill_router.feedback.evaluation import on_every_core
 from skill_router.index import language, nearest, terms, texts
 
 SMALL, CASES = 500, 250  # cases a suite
@@ -66,18 +66,18 @@ def recombined(tools: list[dict], size: int) -> list[dict]:
 
 
 def measure(index: Path, cases: list[dict], pipe) -> None:
-    """Runs in a process of its own, and routes the cases that it is sent."""
-    began = time.perf_counter()
+    """Runs in a process of its own, and routes the cases that it is sent. Times are CPU time."""
+    began = time.thread_time()
     router = Router.from_path(index)
     router.route("hello")
-    pipe.send(time.perf_counter() - began)
+    pipe.send(time.thread_time() - began)
     router.index.warm()
     while rows := pipe.recv():
         answers = []
         for row in rows:
-            began = time.perf_counter()
+            began = time.thread_time()
             names = router.route(cases[row]["messages"]).names
-            answers.append((time.perf_counter() - began, names))
+            answers.append((time.thread_time() - began, names))
         pipe.send(answers)
     status = Path("/proc/self/status").read_text()
     pipe.send([int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("VmHWM", "RssAnon")])
@@ -86,11 +86,13 @@ def measure(index: Path, cases: list[dict], pipe) -> None:
 def exact(index: Path, cases: list[dict]) -> list[list[str]]:
     """The same ranker over a flat index and whole postings."""
     router, flat = Router.from_path(index), nearest.Nearest
+    nearest.faiss.cvar.distance_compute_blas_threshold = 2  # one pass for all of a turn's texts
     with (
         patch("skill_router.index.vectors.Nearest", lambda at, count, _: flat(at, count, {})),
         patch.object(terms, "POSTINGS", len(router.skills)),
     ):
-        return [router.route(case["messages"]).names for case in cases]
+        router.index.warm()
+        return list(on_every_core(lambda case: router.route(case["messages"]).names, cases))
 
 
 def recall(cases: list[dict], offered: list[list[str]]) -> float:
@@ -100,13 +102,14 @@ def recall(cases: list[dict], offered: list[list[str]]) -> float:
 
 def main(root: Path, size: int, options: list[str]) -> None:
     tools, cases = real("--english-only" in options)
-    tools, spawn = recombined(tools, size), multiprocessing.get_context("spawn")
-    large, small, pipes, starts = root / "large", root / "small", [], []
+    tools, large, small = recombined(tools, size), root / "large", root / "small"
     build(write(root / "small.jsonl", sample(tools, SMALL)), small, *options)
     build(write(root / "large.jsonl", tools), large, *options)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    tools[-1]["description"] += " Changed."
-    changed = build(write(root / "large.jsonl", tools), large, *options)[0]
+    compare(small, large, size, cases)
+
+
+def compare(small: Path, large: Path, size: int, cases: list[dict]) -> None:
+    spawn, pipes, starts = multiprocessing.get_context("spawn"), [], []
     for index in small, large:
         ours, theirs = spawn.Pipe()
         spawn.Process(target=measure, args=(index, cases, theirs)).start()
@@ -130,8 +133,6 @@ def main(root: Path, size: int, options: list[str]) -> None:
         ["Memory beside mapped files", *(f"{own / 1024:,.0f} MB" for _, own in memory)],
         ["Recall@5", "", f"{fast:.3f}"],
         ["Recall@5 of exact search", "", f"{full:.3f}"],
-        ["`build` after one change", "", f"{changed:.0f} s"],
-        ["Peak memory of a first `build`", "", f"{peak / 1024:,.0f} MB"],
     )
 
 

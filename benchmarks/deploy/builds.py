@@ -2,9 +2,11 @@
 
 import os
 import shutil
-import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks import peers, scale
 from benchmarks.deploy import build, table, write
@@ -25,26 +27,40 @@ def main(root: Path) -> None:
     skills = catalog.load(path)
     same = list(dict.fromkeys([*texts.heads(skills), *map(texts.full, skills)]))
     model = peers.Model(hub.ENGLISH)
-    began = time.perf_counter()
-    model.embed(same)
-    peer = time.perf_counter() - began
-    english, report = build(path, index, "--english-only", env=env)
-    assert report["texts_encoded"] == len(same)
-    second = build(path, index, env=env)[0]
 
+    def built(*options: str, encoded: range) -> np.ndarray:
+        seconds, (_, report) = _timed(lambda: build(path, index, *options, env=env))
+        assert report["texts_encoded"] in encoded
+        return seconds
+
+    every = range(len(same), len(same) + 1)
+    peer = _timed(lambda: model.embed(same))[0]
+    english, second = built("--english-only", encoded=every), built(encoded=every)
     unchanged, changed = [], []
     for turn in range(ROUNDS):
-        unchanged.append(build(path, index, env=env)[0])
+        unchanged.append(built(encoded=range(1)))
         tools[turn] = tools[turn] | {"description": f"Count the owls in wood {turn}."}
-        seconds, report = build(write(path, tools), index, env=env)
-        assert len(report["changed"]) == 1 and report["texts_encoded"] <= 2
-        changed.append(seconds)
-    ratio = statistics.median(a / b for a, b in zip(changed, unchanged, strict=True))
-    table(
-        [f"{SIZE:,} skills", "Seconds", ""],
-        [f"`plain_faiss`, embedding the {len(same):,} texts", f"{peer:.0f}", ""],
-        ["First build, `--english-only`", f"{english:.0f}", f"{peer / english:.1f}× faster"],
-        ["Adding the second encoder", f"{second:.0f}", ""],
-        ["No change", f"{statistics.median(unchanged):.1f}", ""],
-        ["One skill changed", f"{statistics.median(changed):.1f}", f"{ratio:.1f}× no change"],
-    )
+        write(path, tools)
+        changed.append(built(encoded=range(1, 3)))  # its head and its full text
+    rows = {
+        f"`plain_faiss` embedding the {len(same):,} texts, once loaded": peer,
+        "First build, `--english-only`": english,
+        "… times faster": peer / english,
+        "Adding the second encoder": second,
+        "No change": np.median(unchanged, 0),
+        "One skill changed": np.median(changed, 0),
+        "… times as long": np.median(np.divide(changed, unchanged), 0),
+    }
+    head = [f"{SIZE:,} skills", "Seconds", "CPU seconds"]
+    table(head, *([name, *(f"{value:.1f}" for value in pair)] for name, pair in rows.items()))
+
+
+def _timed(job: Callable):
+    """Seconds by the clock and of CPU, child processes included; and the job's result."""
+
+    def now() -> np.ndarray:
+        return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+    began = now()
+    result = job()
+    return now() - began, result
