@@ -49,6 +49,8 @@ def answer(method, params):
         able = {"tools": {"listChanged": True}}
         return {"protocolVersion": "2025-06-18", "capabilities": able, "serverInfo": about}
     if method == "tools/list":
+        if "restless" in quirks:
+            send(method="notifications/tools/list_changed")
         start = len(params["cursor"]) * PAGE + PAGE if "cursor" in params else 0
         more = {"nextCursor": "x" * (start // PAGE)} if start + PAGE < len(tools) else {}
         return {"tools": tools[start : start + PAGE], **more}
@@ -72,7 +74,8 @@ for line in sys.stdin:
     params = request.get("params", {})
     if params.get("name") not in (None, "nothing") or "requestId" in params:
         note(params.get("name", "cancelled"))
-    if "id" in request and params.get("name") != "hang":
+    ignored = "mute" in quirks and request.get("method") == "server/discover"
+    if "id" in request and params.get("name") != "hang" and not ignored:
         if (result := answer(request["method"], params)) is None:
             send(id=request["id"], error={"code": -32601, "message": "Method not found"})
         else:

@@ -36,6 +36,8 @@ async def test_bad_servers_are_named_and_stall_no_other(rig):
         good=rig.plain("good", WEATHER),
         slow=rig.plain("slow", WEATHER, "slow"),
         noisy=rig.plain("noisy", WEATHER, "noisy"),
+        restless=rig.plain("restless", [], "restless"),
+        mute=rig.plain("mute", WEATHER, "mute"),
         brittle=rig.plain("brittle", WEATHER, "brittle"),
         hangs=rig.plain("hangs", WEATHER, "hangs"),
         exits=rig.plain("exits", WEATHER, "exits"),
@@ -52,11 +54,17 @@ async def test_bad_servers_are_named_and_stall_no_other(rig):
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(waiting)
             assert len((await client.list_tools()).tools) == 2
-            for name in ("good", "noisy", "brittle", "slow"):
+            for name in ("good", "noisy", "brittle", "slow", "mute"):
                 assert text(await call(client, f"{name}__weather")) == '["weather", {}]'
             assert "No database was found" in text(await call(client, "exits__weather"))
             assert not first  # it alone waits for the server that hangs
-        assert {t["name"][:-9] for t in first["tools"]} == {"good", "slow", "noisy", "brittle"}
+        assert {t["name"][:-9] for t in first["tools"]} == {
+            "good",
+            "slow",
+            "noisy",
+            "brittle",
+            "mute",
+        }
         missing = first["unavailable_servers"]
         assert missing.keys() == {"hangs", "exits", "absent", "unset"}
         assert "still starting" in missing["hangs"]
@@ -92,6 +100,16 @@ async def test_an_http_server_that_restarts_is_found_again(rig, kind):
             first.__exit__(None, None, None)
         with listening([*RICH, kind, url.split(":")[-1].removesuffix("/mcp")]):
             assert not (await call(client, "s__echo")).is_error
+
+
+async def test_a_new_server_that_starts_slowly_still_speaks_the_new_protocol(rig):
+    late = entry(["sh", "-c", 'sleep 3; exec "$@"', "sh", *RICH, "modern"])
+    async with rig.gateway(rig.config(s=late)) as client:
+
+        async def answered():
+            return text(await call(client, "s__echo")) == "2026-07-28"
+
+        await until(answered)
 
 
 async def test_a_call_that_hangs_blocks_no_other_and_times_out_only_if_told_to(rig):
@@ -146,9 +164,12 @@ async def test_stdout_is_protocol_alone_and_no_process_is_left(rig, ending):
 
         send(id=0, method="initialize", params=HELLO)
         send(method="notifications/initialized")
+        print('not JSON\n\n{"id": 7, "method": 1}', file=gateway.stdin, flush=True)
+        errors = [json.loads(gateway.stdout.readline()) for _ in range(2)]
+        assert [(e["id"], e["error"]["code"]) for e in errors] == [(None, -32700), (7, -32600)]
         for name in ("shout", "a__weather", "b__weather"):
             params = {"name": "call_skill", "arguments": {"name": name}}
-            assert not send(id=name, method="tools/call", params=params)["isError"]
+            assert not send(id=name, method="tools/call", params=params).get("isError")
         pids = rig.pids("a") + rig.pids("b")
         assert [*map(alive, pids)] == [True] * 4
         os.kill(gateway.pid, ending) if ending else gateway.stdin.close()
@@ -159,3 +180,15 @@ async def test_stdout_is_protocol_alone_and_no_process_is_left(rig, ending):
         return not any(map(alive, pids))
 
     await until(gone)
+
+
+async def test_twenty_servers_are_listed_in_under_two_percent(rig):
+    schema = {"type": "object", "properties": {"id": {"type": "string", "description": "Its id."}}}
+    tools = [
+        tool(f"act_{n}", f"Carry out action number {n} on a record.", schema) for n in range(25)
+    ]
+    config = rig.config(**{f"server{n}": rig.plain(f"server{n}", tools) for n in range(20)})
+    async with rig.gateway(config) as client:
+        listed = (await client.list_tools()).model_dump_json(by_alias=True, exclude_none=True)
+        assert (await found(client, "server19__act_24"))[0] == "server19__act_24"
+    assert len(listed) < 0.02 * len(json.dumps(tools * 20, separators=(",", ":")))

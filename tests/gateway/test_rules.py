@@ -224,6 +224,20 @@ async def test_a_catalog_folder_is_followed_and_a_paused_skill_asks(rig):
         await until(added)
 
 
+async def test_without_its_model_it_searches_by_terms(rig, config):
+    (empty := rig.folder / "model").mkdir()
+    async with rig.gateway(config, "-k", 1, encoder=empty) as client:
+        assert await found(client, "purge") == ["s__purge_archive"]
+    assert rig.stderr.count("terms alone") == 1
+
+
+async def test_an_openapi_delete_is_asked_about(rig):
+    paths = {"/pets": {"delete": {"operationId": "drop"}}}
+    rig.file.write_text(json.dumps({"openapi": "3.1.0", "info": {"title": "Pets"}, "paths": paths}))
+    async with rig.gateway(rig.file) as client:
+        assert "needs the user's confirmation" in text(await call(client, "drop"))
+
+
 async def test_http_wants_its_token_and_serves_both_generations(rig, config):
     command = [*GATEWAY, config, "--port", 0, "--encoder", "bm25"]
     with listening(command, {"SKILL_ROUTER_TOKEN": "sesame"}) as url:
@@ -237,6 +251,14 @@ async def test_http_wants_its_token_and_serves_both_generations(rig, config):
                 assert "s__purge_archive" in await found(client, "purge")
                 assert not (await call(client, "s__purge_archive")).is_error
                 assert user.asked
+        wrong = {
+            kind: {"url": f"{url}?token=open-barley", "type": kind} for kind in ("http", "sse")
+        }
+        (other := rig.folder / "other.json").write_text(json.dumps({"mcpServers": wrong}))
+        async with rig.gateway(other) as client:
+            causes = (await search(client, "purge"))["unavailable_servers"]
+        assert all("401" in causes[kind] for kind in wrong)
+        assert "open-barley" not in f"{causes} {rig.stderr}"
     assert len(rig.pids("s")) == 1
 
 

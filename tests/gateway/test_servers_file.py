@@ -1,6 +1,7 @@
 """An `mcpServers` file as hosts and people write it, and as a catalog."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from skill_router import CatalogError, Executor, Router
 from skill_router.catalog.servers import config
 from tests.gateway.rig import GATEWAY, alive, call, found, tool
+from tests.shared import ROOT
 
 TOOLS = [tool("weather", "Get the weather"), tool("purge", "Purge all", destructiveHint=True)]
 KEY = "a1b2c3d4e5f6a7b8c9d0e1f2"
@@ -41,6 +43,19 @@ def test_vs_codes_form_with_comments_and_variables(tmp_path, monkeypatch):
     assert b.url == "http://localhost/a//b,}"
     assert "${input:key} is not set" in c.fault
     assert e.fault == "`args`: Input should be a valid list"
+
+
+def test_a_command_line_and_a_variable_for_the_server_to_expand(rig):
+    line = {"command": "npx -y 'a b'"}
+    own = {"command": "npx", "args": ["--header", "Auth:${OWN}"], "env": {"OWN": "Bearer x"}}
+    a, b = config.read(rig.config(a=line, b=own))
+    assert (a.command, a.args, b.args, b.env) == ("npx", ["-y", "a b"], own["args"], own["env"])
+
+
+def test_hiding_a_value_leaves_a_schema_accepting_it():
+    server = config.Server(name="s", file="mcp.json", env={"MODEL": "large-model-v2"})
+    schema = {"enum": ["large-model-v2"], "description": "large-model-v2"}
+    assert server.hidden({"type": schema}) == {"type": schema | {"description": "***"}}
 
 
 @given(st.lists(st.text('/*,]}"\\ a\n')))
@@ -105,3 +120,11 @@ async def test_build_route_and_a_gateway_from_the_index(rig):
     async with rig.gateway(index, "--catalog", file, encoder=None) as client:
         assert await found(client, "weather purge") == ["s__weather"]
         assert not (await call(client, "s__weather")).is_error
+
+
+def test_the_pages_example_runs(rig, monkeypatch, capsys):
+    rig.config(s=rig.plain("s", TOOLS)).rename(rig.folder / "servers.json")
+    monkeypatch.chdir(rig.folder)
+    page = (ROOT / "docs/gateway.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert capsys.readouterr().out == "['s__weather']\n"

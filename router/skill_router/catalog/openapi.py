@@ -86,6 +86,7 @@ def _skill(document: dict[str, Any], path: str, method: str, place: str, catalog
         "parameters": schema,
         "namespace": (written.get("tags") or [title])[0],
         "side_effect": method not in _READS,
+        "destructive": method == "delete" or None,
         "status": "deprecated" if written.get("deprecated") else "active",
         "fingerprint": hashlib.sha256(repr(operation).encode()).hexdigest()[:16],
     }

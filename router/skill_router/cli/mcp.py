@@ -1,5 +1,6 @@
 """`mcp`: serve skills, and other servers' tools, to an MCP host."""
 
+import gc
 import getpass
 import logging
 from pathlib import Path
@@ -59,9 +60,12 @@ def mcp(
 
     TOOL is `server__tool`, a tool's own name or a server's, with * as a wildcard.
     """
+    gc.disable()  # the SDK's many models are for good, and collecting only delays the handshake
     from skill_router.integrations.gateway import serving
     from skill_router.integrations.gateway.settings import Settings
 
+    gc.freeze()
+    gc.enable()
     paths = [path.expanduser() for path in paths]
     for path in filter(None, [*paths, catalog]):
         if not path.exists() and not str(path).startswith("python:"):

@@ -3,9 +3,11 @@
 import json
 import logging
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from skill_router import encoders
@@ -19,6 +21,7 @@ from skill_router.router import Router
 
 LIMIT = 128  # tools in a request, which is the most that Chat Completions takes
 FOUND = 5  # skills for a search
+_RETRY = 60  # seconds before a model that failed is tried again
 _KEPT = 16  # distinct sets of tools
 
 log = logging.getLogger("skill_router")
@@ -48,21 +51,26 @@ class Catalog:
         self.skills = {name: skill for name, skill in found.items() if skill}
         self.names = {skill.name: name for name, skill in self.skills.items()}
         skills = [self.skills[name] for name in self.names.values()]
-        self._lexical = Index(skills, encoders.choose("bm25"))
         self._index = Index(skills, given.index.encoders if given else encoders.choose(None))
-        self._given = given if given and len(skills) == len(given.skills) else None
-        self._router: Router | None = None
+        self._router = given if given and len(skills) == len(given.skills) else None
+        self._retry_at = 0.0
         self._lock = threading.Lock()
 
     def using(self, use: Callable[[Router], list[Skill]]) -> list[Skill]:
         """The user's request must go out, so without the model terms alone decide."""
         try:
-            with self._lock:
-                self._router = self._router or self._given or Router(self._index)
-            return use(self._router)
+            if time.monotonic() >= self._retry_at:
+                with self._lock:
+                    self._router = self._router or Router(self._index)
+                return use(self._router)
         except Exception as error:
             log.warning("Routing by terms alone: %s", error)
-            return use(Router(self._lexical))
+            self._retry_at = time.monotonic() + _RETRY
+        return use(self._lexical)
+
+    @cached_property
+    def _lexical(self) -> Router:
+        return Router(Index(self._index.skills, encoders.choose("bm25")))
 
 
 _catalogs: dict[Any, Catalog] = {}

@@ -4,6 +4,8 @@ import hashlib
 import os
 import platform
 import re
+import shlex
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -26,6 +28,7 @@ _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
 _SECRET_NAME = re.compile(r"(?i)key|token|secret|pass|pwd|auth|credential|cookie|bearer")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
+_VALIDATING = ("enum", "const", "pattern", "required", "type", "$ref")
 _PATH = re.compile(r"[~.]{0,2}/|[A-Za-z]:[\\/]")
 
 
@@ -67,9 +70,10 @@ class Server(BaseModel):
         return sorted((secret for secret in found if len(secret) >= 6), key=len, reverse=True)
 
     def hidden(self, value: Any) -> Any:
-        """Text or JSON data without this server's secrets."""
+        """Text or JSON data without this server's secrets. A schema accepts what it did."""
         if isinstance(value, dict):
-            return {key: self.hidden(item) for key, item in value.items()}
+            kept = {key for key in _VALIDATING if not isinstance(value.get(key), dict)}
+            return {k: item if k in kept else self.hidden(item) for k, item in value.items()}
         if isinstance(value, list):
             return [self.hidden(item) for item in value]
         for secret in self.secrets if isinstance(value, str) else ():
@@ -121,9 +125,16 @@ def _server(name: str, entry: Any, path: Path) -> Server:
     try:
         if not isinstance(entry, dict):
             raise ValueError("its entry must be an object with `command` or `url`")
+        if not isinstance(entry.get("env") or {}, dict):
+            raise ValueError("`env` must map names to values")
         if entry.get("envFile"):
             raise ValueError("`envFile` is not read. Give its variables under `env`")
         given = _expanded(entry, path.absolute().parent)
+        command = given.get("command")
+        if isinstance(command, str) and not given.get("args") and not shutil.which(command):
+            command, *given["args"] = shlex.split(command, posix=os.name == "posix") or [""]
+        if isinstance(command, str):
+            given["command"] = os.path.expanduser(command)  # noqa: PTH111
         server = Server.model_validate(given | {"name": name, "file": path, "fault": ""})
         if not server.command and not re.match("(?i)https?://", server.url):
             raise ValueError(
@@ -159,7 +170,10 @@ def _expanded(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
             return str(value).lower()
         return _VARIABLE.sub(value_of, value) if isinstance(value, str) else value
 
-    return dict(expand(entry))
+    expanded = {"env": expand(entry.get("env") or {})}
+    # A variable of the entry's own is left in its arguments, for the server to expand.
+    known |= {name: f"${{{name}}}" for name in map(str, expanded["env"]) if name not in known}
+    return dict(expand(entry | {"env": None})) | expanded
 
 
 def _secrets(name: str, value: str) -> Iterator[str]:

@@ -5,21 +5,27 @@ killed client. On Windows it does neither, and is used instead.
 """
 
 import asyncio
+import json
 import logging
 import subprocess
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import count
 from typing import Any, Self
 
 import anyio
-from mcp import types
+from mcp import MCPError, types
+from mcp.shared.exceptions import ConnectionClosedError
 from mcp.shared.message import SessionMessage
+from pydantic_core import to_json
 
 from skill_router.catalog.servers.config import Server
 
 GRACE = 0.5  # seconds to end by itself. Hosts wait about 2 for a gateway to do so.
+PROBE = 3.0  # seconds without an answer to `server/discover`, before the older handshake
 MAX_LINE = 256 << 20
 
+_DISCOVER = "server/discover"
 # Its input ends when we close it, or when we die in whatever way.
 _WATCHDOG = """read _; kill -TERM -$0 || exit
 for _ in 1 2 3 4 5; do sleep 0.1; kill -0 -$0 || exit; done; kill -KILL -$0"""
@@ -36,6 +42,8 @@ class Process(asyncio.SubprocessProtocol):
         self._partial = {1: bytearray(), 2: bytearray()}
         self.exited = asyncio.Event()
         self.last_words = ""
+        self._awaited: dict[str, asyncio.Future[dict[str, Any]]] = {}
+        self._ids = map("relay-{}".format, count())
 
     def connection_made(self, transport: Any) -> None:
         self._stdin = transport.get_pipe_transport(0)
@@ -49,25 +57,40 @@ class Process(asyncio.SubprocessProtocol):
                 (self._message if fd == 1 else self._noise)(line)
         elif len(partial) > MAX_LINE:
             partial.clear()
-            self._received.close()
+            self._end()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
-            self._received.close()
+            self._end()
 
     def process_exited(self) -> None:
         self.exited.set()
         # A child of its own may be keeping its output open.
-        asyncio.get_running_loop().call_later(0.2, self._received.close)
+        asyncio.get_running_loop().call_later(0.2, self._end)
+
+    def _end(self) -> None:
+        self._received.close()
+        self._stdin.close()
+        for reply in self._awaited.values():
+            if not reply.done():
+                reply.set_exception(ConnectionClosedError(types.CONNECTION_CLOSED, "Closed"))
 
     def _message(self, line: bytearray) -> None:
         text = line.decode(errors="replace")
         start = max(text.find('{"'), 0)  # noise may lack its newline
         try:
-            message = types.jsonrpc_message_adapter.validate_json(text[start:], by_name=False)
-        except ValueError:
+            data = json.loads(text[start:])
+            reply = isinstance(data, dict) and self._awaited.get(str(data.get("id")))
+            if reply and "method" not in data and not reply.done():
+                reply.set_result(data)
+                return
+            message = types.jsonrpc_message_adapter.validate_python(data, by_name=False)
+        except (ValueError, RecursionError):
             self._noise(line)
-            return
+        else:
+            self._receive(message)
+
+    def _receive(self, message: types.JSONRPCMessage) -> None:
         with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             self._received.send_nowait(SessionMessage(message))
 
@@ -76,14 +99,41 @@ class Process(asyncio.SubprocessProtocol):
             self.last_words = text
             log.info("[%s] %s", self._server.name, text)
 
+    async def request(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        """A request past the session, which would take as long again as a server's own work."""
+        if self._stdin.is_closing():
+            raise ConnectionClosedError(types.CONNECTION_CLOSED, "Closed")
+        key = next(self._ids)
+        self._awaited[key] = asyncio.get_running_loop().create_future()
+        try:
+            self._write(id=key, method=method, params=params)
+            reply = await self._awaited[key]
+        except asyncio.CancelledError:
+            self._write(method="notifications/cancelled", params={"requestId": key})
+            raise
+        finally:
+            del self._awaited[key]
+        if isinstance(result := reply.get("result"), dict):
+            return result
+        raise MCPError.from_error_data(types.ErrorData.model_validate(reply.get("error")))
+
+    def _write(self, **message: Any) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(to_json({"jsonrpc": "2.0", **message}) + b"\n")
+
     async def send(self, item: SessionMessage) -> None:
         if self._stdin.is_closing():
             raise anyio.BrokenResourceError
         text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
         self._stdin.write(f"{text}\n".encode())
+        if isinstance(asked := item.message, types.JSONRPCRequest) and asked.method == _DISCOVER:
+            # Some old servers ignore what they do not know. Of two replies, the first counts.
+            error = types.ErrorData(code=types.METHOD_NOT_FOUND, message="No answer")
+            refusal = types.JSONRPCError(jsonrpc="2.0", id=asked.id, error=error)
+            asyncio.get_running_loop().call_later(PROBE, self._receive, refusal)
 
     async def aclose(self) -> None:
-        self._stdin.close()
+        self._end()
 
     async def __aenter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import os
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -111,17 +112,16 @@ async def _call(upstream: Upstream, tool: str, params: dict[str, Any], context: 
         return await upstream.call(tool, params)
 
     result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), _loop()))
-    if result.is_error:
+    if result.get("isError"):
         raise SkillRouterError(upstream.server.hidden(text_of(result)))
-    if result.structured_content is not None:
-        return result.structured_content
-    if all(isinstance(block, types.TextContent) for block in result.content):
-        return text_of(result)
-    return [block.model_dump(by_alias=True, exclude_none=True) for block in result.content]
+    if result.get("structuredContent") is not None:
+        return result["structuredContent"]
+    content = result.get("content", [])
+    return text_of(result) if all("text" in block for block in content) else content
 
 
-def text_of(result: types.CallToolResult) -> str:
-    return "\n".join(b.text for b in result.content if isinstance(b, types.TextContent))
+def text_of(result: dict[str, Any]) -> str:
+    return "\n".join(block["text"] for block in result.get("content", ()) if "text" in block)
 
 
 @cache
@@ -129,8 +129,12 @@ def _loop() -> asyncio.AbstractEventLoop:
     """One of our own, since the caller's may be running, or may not last."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="mcp", daemon=True).start()
-    atexit.register(lambda: _running and _wait_for(_stop()))
+    atexit.register(lambda: _wait_for(_stop()) if _running else None)
     return loop
+
+
+if hasattr(os, "register_at_fork"):  # threads do not cross a fork
+    os.register_at_fork(after_in_child=_loop.cache_clear)
 
 
 def _wait_for(work: Coroutine[Any, Any, T]) -> T:

@@ -25,12 +25,12 @@ class Transport:
 
     def __init__(self, server: Server, closed: Callable[[], None]) -> None:
         self._server, self._closed = server, closed
-        self._process: Process | None = None
+        self.process: Process | None = None
         self._refusal = ""
 
     @property
     def hint(self) -> str:
-        return self._process.last_words[:200] if self._process else self._refusal
+        return self.process.last_words[:200] if self.process else self._refusal
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[tuple[Any, Any]]:
@@ -46,8 +46,8 @@ class Transport:
         if sys.platform == "win32":
             given = server.model_dump(include={"command", "args", "cwd"})
             return stdio_client(StdioServerParameters(**given, env=env))
-        self._process = Process(server)
-        return self._process.running(env)
+        self.process = Process(server)
+        return self.process.running(env)
 
     async def _http(self, stack: AsyncExitStack) -> Any:
         server = self._server

@@ -50,7 +50,7 @@ class Upstream:
         pause, mode = 0.25, "auto"
         while not self.server.fault:
             began = time.monotonic()
-            transport = Transport(self.server, self._lost)
+            self._transport = transport = Transport(self.server, self._lost)
             try:
                 await self._connect(transport, mode)
                 return
@@ -87,13 +87,19 @@ class Upstream:
         return self.client
 
     async def call(self, tool: str, arguments: dict[str, Any], again: bool = True) -> Any:
-        """The server's result. An error of the protocol is raised as it came."""
+        """The server's result, as JSON data. An error of the protocol is raised as it came."""
         name = self.server.name
         if not (client := self.client or await self.connected()):
             raise Unavailable(f"Not run: the server {name} is not available: {self.fault}.")
         try:
             with self._callers.calling() as options:
-                return await client.call_tool(tool, arguments, **options)
+                process = client.session.initialize_result and self._transport.process
+                if process and not any(options.values()):  # and so nothing for a session to add
+                    return await process.request(
+                        "tools/call", {"name": tool, "arguments": arguments}
+                    )
+                result = await client.call_tool(tool, arguments, **options)
+                return result.model_dump(mode="json", by_alias=True, exclude_none=True)
         except SessionNotFoundError:  # it has restarted, and has not run the call
             if client is self.client:
                 self._lost()
@@ -123,10 +129,15 @@ class Upstream:
                 if client.server_info and mark(self.server.file) in client.server_info.version:
                     return self._settle("")
                 self._tasks.start_soon(self._listen, client)
+                overtaken = False
                 while True:
                     self._wake.clear()
                     await self._list(client)
                     limit.deadline = float("inf")
+                    # Waiters sit through one change that came meanwhile, and no more.
+                    if not (overtaken := self._wake.is_set() and not overtaken):
+                        self._settle("")
+                    await anyio.sleep(0.1)
                     with anyio.move_on_after(REFRESH):
                         await self._wake.wait()
         raise EOFError
@@ -145,8 +156,6 @@ class Upstream:
         if tools != self.tools:
             self.tools = tools
             self._changed()
-        if not self._wake.is_set() or (self._due and anyio.current_time() > self._due):
-            self._settle("")
 
     async def _listen(self, client: Client) -> None:
         """Since 2026-07-28, changes are told only to those who subscribe."""

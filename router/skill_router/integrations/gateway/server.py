@@ -106,15 +106,15 @@ class Gateway:
                 log.warning("%s is left out: %s", upstream.server.name, upstream.fault)
             self._tasks.start_soon(upstream.run, Callers(able, standing))
 
-    async def _first_word(self, request: Request, call_next: Any) -> Any:
-        if not self._started and request.method != "initialize":
-            if able := request.session.client_capabilities:
-                self._start(able, None if is_modern(request) else self._host(request))
-        elif request.method == "notifications/roots/list_changed":
+    async def _first_word(self, ctx: Request, call_next: Any) -> Any:
+        if not self._started and ctx.method != "initialize":
+            if able := ctx.session.client_capabilities:
+                self._start(able, None if is_modern(ctx) else self._host(ctx))
+        elif ctx.method == "notifications/roots/list_changed":
             for client in (upstream.client for upstream in self._upstreams):
                 if client and client.session.initialize_result:
                     await client.session.send_notification(types.RootsListChangedNotification())
-        return await call_next(request)
+        return await call_next(ctx)
 
     async def _ready(self) -> "Tools":
         if not self._started:

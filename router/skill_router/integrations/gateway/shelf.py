@@ -1,6 +1,7 @@
 """Everything behind a gateway as one catalog: local skills, and the servers' current tools."""
 
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from skill_router.integrations.gateway.settings import Settings, matches, reads_
 from skill_router.router import Router
 from skill_router.runtime.result import Result, failure
 
+RETRY = 60  # seconds before a model that failed is tried again
+
 
 class Shelf:
     """To an executor it is a router. A skill that the settings forbid is not on it."""
@@ -28,6 +31,7 @@ class Shelf:
         self._tools: dict[str, types.Tool] = {}
         self._listed: dict[Upstream, tuple[object, list[tuple[Skill, types.Tool]]]] = {}
         self._routed: tuple[Index, dict[str, Skill], Router] | None = None
+        self._retry_at = 0.0
         self.building = threading.Lock()
         self.index = Index([], encoders.choose(settings.encoder))  # of the local skills
         if local:
@@ -35,7 +39,6 @@ class Shelf:
             self.index = follower.open()
             if not follow.is_code(local) and not settings.catalog:
                 follower.start(self)
-        self._encoders = self.index.encoders
 
     @property
     def version(self) -> str:
@@ -91,11 +94,12 @@ class Shelf:
         """It waits for the model, so it runs on a thread. Without a model, terms alone decide."""
         with self.building:
             try:
-                return self._search(query)
+                if time.monotonic() >= self._retry_at:
+                    return self._search(query)
             except Exception as error:
                 log.warning("Searching by terms alone: %s", error)
-                plain = Index(self.skills.values(), encoders.choose("bm25"))
-                return self._best(Router(plain), query)
+                self._retry_at = time.monotonic() + RETRY
+            return self._best(Router(Index(self.skills.values(), encoders.choose("bm25"))), query)
 
     def _search(self, query: str) -> list[Skill]:
         index, relayed, routed = self.index, self._relayed, self._routed
@@ -142,7 +146,6 @@ async def _relay(upstream: Upstream, tool: str, params: dict[str, Any], context:
     except MCPError as error:
         data = error.error.model_dump(exclude_none=True)
         return Result("error", data, error.message, {"code": "failed", "relayed": "error"})
-    data = result.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if result.is_error:
-        return Result("error", data, text_of(result), {"code": "failed", "relayed": "result"})
-    return Result("success", data, meta={"relayed": "result"})
+    if result.get("isError"):
+        return Result("error", result, text_of(result), {"code": "failed", "relayed": "result"})
+    return Result("success", result, meta={"relayed": "result"})

@@ -15,7 +15,7 @@ from skill_router.catalog.model import alias_of
 from skill_router.catalog.servers.process import log
 from skill_router.catalog.servers.upstream import Upstream
 from skill_router.integrations.gateway.host import Host, is_modern
-from skill_router.integrations.gateway.settings import Settings, matches
+from skill_router.integrations.gateway.settings import Settings, matches, named
 from skill_router.integrations.gateway.shelf import Shelf
 from skill_router.providers.search import SEARCH, search_skill
 from skill_router.router import Router
@@ -99,8 +99,8 @@ class Tools:
         return tools
 
     async def listed(self, modern: bool) -> list[types.Tool]:
-        if self._settings.always:
-            await self._servers()
+        owners = [p.partition("__")[0] if "__" in p else "*" for p in self._settings.always]
+        await asyncio.gather(*(u.wait() for u in self._upstreams if named(u.server.name, owners)))
         return await workers.awaited(lambda: [*self._fixed, *self.pinned(modern)])
 
     async def warm(self) -> None:
@@ -212,10 +212,10 @@ def _reply(result: Result, modern: bool) -> Json:
         raise MCPError(**result.data)
     if not relayed:
         return _text(result.text(), not result.ok)
-    reply: Json = result.data
-    reply.get("_meta", {}).pop(types.SERVER_INFO_META_KEY, None)
-    if not reply.get("_meta"):
-        reply.pop("_meta", None)
+    reply: Json = {"content": [], **result.data, "resultType": "complete"}
+    meta = reply.pop("_meta", None) or {}
+    meta.pop(types.SERVER_INFO_META_KEY, None)
+    reply |= {"_meta": meta} if meta else {}
     if not modern and not isinstance(reply.get("structuredContent", {}), dict):
         value = reply.pop("structuredContent")  # which was then an object or nothing
         reply["content"] = reply["content"] or _text(dumps(value))["content"]
