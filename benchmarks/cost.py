@@ -5,6 +5,7 @@ python -m benchmarks.cost
 
 import argparse
 import json
+import logging
 import random
 import re
 import sys
@@ -239,7 +240,15 @@ def _table(corner: str, rows: dict[str, list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+class Fatal(logging.Handler):
+    """Stops a benchmark that would otherwise measure the fallback for failed routing."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        raise SystemExit(self.format(record))
+
+
 def main() -> None:
+    logging.getLogger("skill_router").addHandler(Fatal(logging.ERROR))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--conversations", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)

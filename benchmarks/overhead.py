@@ -5,6 +5,8 @@ python -m benchmarks.overhead
 
 import argparse
 import asyncio
+import logging
+import re
 from collections import defaultdict
 from dataclasses import replace
 from statistics import median
@@ -12,7 +14,7 @@ from time import perf_counter
 
 from benchmarks import cost
 from benchmarks.fake import Agent, Call, FakeProvider
-from skill_router import Router, wrap
+from skill_router import wrap
 
 TOOLS, TURNS = 500, 20
 
@@ -50,22 +52,27 @@ def measure(wire: str, skills: list, talks: list, runner: asyncio.Runner | None)
 
 
 def main() -> None:
+    logging.getLogger("skill_router").addHandler(cost.Fatal(logging.ERROR))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--conversations", type=int, default=3)
+    parser.add_argument("--conversations", type=int, default=2)
     count = parser.parse_args().conversations
-    skills = cost.catalog()[-TOOLS:]
-    Router(skills)  # so that the catalog's vectors are cached
+    mixed = cost.catalog()  # a few tools are Chinese, so each turn is also read by a second encoder
+    english = [skill for skill in mixed if not re.search(r"[\u3400-\u9fff]", skill.description)]
+    rows = [
+        (title + ", async" * asynchronous, wire, english, asynchronous)
+        for wire, title in cost.WIRES.items()
+        for asynchronous in (False, True)
+    ]
+    rows.append(("Chat Completions, English and Chinese tools", "chat", mixed, False))
     print("| Wrapped / unwrapped | A new user turn | A tool result |\n| --- | --: | --: |")
-    seed = 0
-    for wire, title in cost.WIRES.items():
-        for asynchronous in (False, True):
-            seed += 1  # each row has its own turns, so that none has been encoded before
-            tens = cost.conversations(3 * count, seed, joined=True)
-            talks = [[s for ten in tens[i::count] for s in ten] for i in range(count)]
-            talks = [[s._replace(text=f"{s.text} ({seed})") for s in steps] for steps in talks]
-            with asyncio.Runner() as runner:
-                cells = measure(wire, skills, talks, runner if asynchronous else None)
-            print(f"| {title}{', async' * asynchronous} | {' | '.join(cells)} |", flush=True)
+    for seed, (title, wire, skills, asynchronous) in enumerate(rows):
+        tens = cost.conversations(3 * count, seed, joined=True)
+        talks = [[step for ten in tens[i::count] for step in ten] for i in range(count)]
+        # Each row has its own wording, so that no turn has been encoded before.
+        talks = [[s._replace(text=f"{s.text} ({seed})") for s in steps] for steps in talks]
+        with asyncio.Runner() as runner:
+            cells = measure(wire, skills[-TOOLS:], talks, runner if asynchronous else None)
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
