@@ -55,6 +55,16 @@ class Vectors:
         self.texts = _floats(own.reshape(size, 2, -1))  # skill, head or full text, dimension
         self.examples, self.not_for = map(Samples, map(_floats, samples), starts)
 
+    def pull(self, query: Floats, rows: Rows) -> Floats:
+        """How much nearer each row comes when its examples, which it must have, join its texts."""
+        starts = self.examples.starts
+        counts = starts[rows + 1] - starts[rows]
+        listed = self.examples.vectors[spans(starts[rows], counts)]
+        own = unit(self.texts[rows].sum(1))
+        centres = unit(2 * own + np.add.reduceat(listed, counts.cumsum() - counts))
+        pulled: Floats = np.vecdot(centres - own, query)
+        return pulled
+
     @classmethod
     def build(
         cls,
