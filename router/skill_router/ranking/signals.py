@@ -24,7 +24,7 @@ SIGNALS = {
     "history_tokens": ("history_covered",),
     "history_terms": ("history_bm25", "history_relative", "history_name", "history_head"),
     "calls": ("called", "called_last", "called_namespace"),
-    "examples": ("example", "examples_mean", "examples"),
+    "examples": ("example", "examples_mean", "examples", "examples_pull"),
     "not_for": ("not_for", "not_for_lead"),
 }
 NAMES = [name for group in SIGNALS.values() for name in group]
@@ -66,6 +66,9 @@ def gather(
         near = vectors.search(views[1:], depth + DEPTH // 2, None if allowed.all() else allowed)
         proposed.update(near[0].tolist(), near[1:, :_FEW].ravel().tolist())
         proposed.update(near[-1, :DEPTH].tolist() if past else ())
+        starts = vectors.examples.starts  # examples would crowd out the skills that have none
+        if starts[-1] and (bare := allowed & (starts[1:] == starts[:-1])).any():
+            proposed.update(vectors.search(views[1:2], DEPTH, bare)[0].tolist())
     rows = np.array(sorted(proposed - {-1}), np.int64)
     if len(rows := rows[allowed[rows]]) < least:
         rows = np.union1d(rows, np.flatnonzero(allowed)[:least])
@@ -143,7 +146,10 @@ def _semantic(
             x[PLACES["history_tokens"]] = np.vecdot((tokens @ earlier).max(2), weights)
     if vectors.examples.starts[-1]:
         best, mean, count = vectors.examples.nearest(now.vectors[0], rows)
-        x[PLACES["examples"]] = best, mean, np.log1p(count)
+        pull = np.zeros_like(best)
+        if (taught := count > 0).any():
+            pull[taught] = vectors.pull(now.vectors[0], rows[taught])
+        x[PLACES["examples"]] = best, mean, np.log1p(count), pull
     if vectors.not_for.starts[-1]:
         best = vectors.not_for.nearest(now.vectors[0], rows)[0]
         rival = np.maximum(near[0] + generic, x[PLACES["examples"]][0])
