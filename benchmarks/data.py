@@ -24,7 +24,7 @@ SUITES = (
 
 
 def folder() -> Path:
-    """The folder that holds `suites/`: SKILL_ROUTER_DATA, a copy beside the clone, or the fetched one."""
+    """Where `suites/` is: SKILL_ROUTER_DATA, a copy beside the clone, or the fetched one."""
     beside = ROOT.parent / "shared"
     default = beside if (beside / "suites").is_dir() else FETCHED
     return Path(os.environ.get("SKILL_ROUTER_DATA", default))

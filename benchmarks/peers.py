@@ -6,12 +6,10 @@ The dense ones share a sentence-transformers model. All traffic stays on loopbac
 import asyncio
 import json
 import os
-import tempfile
 import threading
 from collections.abc import Callable
 from functools import cache, partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 Search = Callable[[str, int], list[str]]
 os.environ.update(OTEL_SDK_DISABLED="true", LANGSMITH_TRACING="false")
@@ -86,34 +84,11 @@ def ratel(tools: list[dict], model: Model, method: str) -> Search:
     return search
 
 
-def toolrank_hybrid(tools: list[dict], model: Model) -> Search:
-    from toolrank.build import build_retriever
-    from toolrank.cli import build_parser
-    from toolrank.datasets.jsonl import write_tools
-    from toolrank.ingest.mcp import tool_from_mcp
-
-    records = [
-        tool_from_mcp(t.get("namespace") or "", {**t, "inputSchema": t["parameters"]})
-        for t in tools
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        write_tools(Path(folder, "tools.jsonl"), records)
-        argv = ["search", "-", "--data", folder, "--emb-url", endpoint(model), "--cache-dir", ""]
-        argv += ["--emb-model", "peer", "--query-format", "plain", "--hybrid"]
-        retriever = build_retriever(build_parser().parse_args(argv))
-    return lambda query, k: [hit.tool.name for hit in retriever.search(query, k=k).hits]
-
-
-def langchain(tools: list[dict], model: Model, dense: bool) -> Search:
-    from langchain.agents.middleware.tool_search import BM25ToolRetriever, EmbeddingToolRetriever
-    from langchain_core.embeddings import Embeddings
+def langchain_bm25(tools: list[dict], model: Model) -> Search:
+    from langchain.agents.middleware.tool_search import BM25ToolRetriever
     from langchain_core.tools import StructuredTool
 
-    class Encoder(Embeddings):
-        embed_documents = staticmethod(model.embed)
-        embed_query = staticmethod(lambda text: model.embed([text])[0])
-
-    retriever = EmbeddingToolRetriever(Encoder()) if dense else BM25ToolRetriever()
+    retriever = BM25ToolRetriever()
     catalog = [
         StructuredTool(
             name=t["name"],
@@ -135,7 +110,5 @@ PEERS: dict[str, Callable[[list[dict], Model], Search]] = {
     "plain_faiss": plain_faiss,
     "ratel_bm25": partial(ratel, method="bm25"),
     "ratel_hybrid": partial(ratel, method="hybrid"),
-    "toolrank_hybrid": toolrank_hybrid,
-    "langchain_bm25": partial(langchain, dense=False),
-    "langchain_dense": partial(langchain, dense=True),
+    "langchain_bm25": langchain_bm25,
 }

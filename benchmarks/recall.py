@@ -52,7 +52,7 @@ def theirs(peer: str, suite: str, out: Path) -> Rankings:
         runs = []
         for queries in {tuple(t[-1] for t in said), tuple("\n".join(t) for t in said)}:
             if "bm25" not in peer:
-                encoder.embed(list(queries))
+                encoder.embed(list(queries))  # in batches, which is faster
             runs.append({k: [search(query, k) for query in queries] for k in (5, 10)})
         kept.parent.mkdir(parents=True, exist_ok=True)
         kept.write_text(json.dumps(max(runs, key=lambda run: at(suite, run, 5).recall.value)))

@@ -86,11 +86,13 @@ def lessons() -> Iterator[Lesson]:
 
 
 def _sources() -> Iterator[Lesson]:
-    for suite in data.SUITES:
+    for suite in data.present():
         cases = [Case(read(c["messages"]), c["expected"]) for c in data.spare(suite)]
         if cases:
             weight = min(1, len(cases) / 200)
             yield Lesson(data.family(suite), suite, data.skills(suite), cases, weight)
+    if not (data.folder() / "training").is_dir():
+        return
     for name, parts in JOINED.items():
         skills, cases = {}, []
         for part in parts:

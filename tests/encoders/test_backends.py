@@ -43,8 +43,9 @@ def test_an_endpoint_embeds_the_catalog_once(monkeypatch, profile):
 
 
 def test_a_failing_endpoint_names_its_settings(monkeypatch):
-    with FakeProvider() as fake:
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{fake.url}/nowhere")
+    with FakeProvider(profile="dashscope") as fake:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{fake.url}/v1")
+        monkeypatch.setenv("SKILL_ROUTER_EMBED_BATCH", "11")
         with pytest.raises(SkillRouterError, match="OPENAI_BASE_URL"):
             Router(TOOLS, encoder="openai:any")
 

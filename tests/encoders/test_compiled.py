@@ -14,6 +14,7 @@ from skill_router.encoders import DELTAS, choose, delta, hub
 from skill_router.encoders.base import unit
 from skill_router.encoders.compiled import MAX_TOKENS, Compiled
 from tests.encoders.tiny import tiny_model
+from tests.ranking.office import DESCRIPTIONS
 
 TEXTS = [
     "Refund order 5521",
@@ -24,6 +25,7 @@ TEXTS = [
     "List the files in a directory. path: The folder to read. recursive: Whether to descend.",
     "查询上个月华东地区的销售额",
     "Verschieb meinen Termin auf Montag",
+    *DESCRIPTIONS.values(),
 ]
 
 
