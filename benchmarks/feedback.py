@@ -13,12 +13,13 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks import data
-from skill_router import Router
+from skill_router import Router, encoders
 from skill_router.catalog import learned
 from skill_router.feedback import cases, evaluation, history, learning, tuning
 from skill_router.state import CallLog
@@ -47,8 +48,13 @@ def parted(spare):
     return by_skill, scored
 
 
-def hits(router, scored):
-    return list(map(evaluation.recall, scored, evaluation.offered(router, scored)))
+def hits(routers, scored):
+    """Each router's recall of each case. A case goes to all in turn, so it is encoded once."""
+
+    def recalls(case):
+        return [evaluation.recall(case, evaluation.route(r, case, 5).names) for r in routers]
+
+    return list(zip(*evaluation.on_every_core(recalls, scored), strict=True))
 
 
 def examples(spare):
@@ -57,14 +63,15 @@ def examples(spare):
 
     def given(count, names):
         own = {name: tuple(case.query for case in pool[name][:count]) for name in names}
-        taught = [s.model_copy(update={"examples": own.get(s.name, ())}) for s in skills]
-        return hits(Router(taught), scored)
+        return Router(s.model_copy(update={"examples": own.get(s.name, ())}) for s in skills)
 
     names = [skill.name for skill in skills]
     half = set(random.Random(0).sample(names, len(names) // 2))
-    runs = given(10, half), given(10, set(names) - half)
+    counts = 0, 1, 3, 10
+    routers = [given(10, half), given(10, set(names) - half), *(given(n, names) for n in counts)]
+    runs = hits(routers, scored)
     sides = [int(case.expected[0] not in half) for case in scored]
-    found = {f"{count} a skill": given(count, names) for count in (0, 1, 3, 10)}
+    found = {f"{count} a skill": run for count, run in zip(counts, runs[2:], strict=True)}
     found["10 on half the skills: that half"] = [runs[s][at] for at, s in enumerate(sides)]
     found["10 on half the skills: the other"] = [runs[1 - s][at] for at, s in enumerate(sides)]
     base = fmean(found["0 a skill"])
@@ -78,39 +85,41 @@ def learn(spare):
     for own in pool.values():  # more new queries, since a few skills carry most of the weight
         scored += own[: len(own) // 4]
         del own[: len(own) // 4]
-    router = Router(skills)
-    before, rows = _by_skill(scored, hits(router, scored)), []
-    for found_by_search in (1.0, 0.5):
-        runs = []
-        for rng in map(random.Random, range(MIXES)):
-            names = rng.sample(
-                sorted(n for n in before if pool[n]), sum(bool(pool[n]) for n in before)
-            )
-            used, unused = names[: len(names) * 3 // 4], names[len(names) * 3 // 4 :]
-            weights = [1 / rank for rank in range(1, len(used) + 1)]
-            asked = [rng.choice(pool[name]) for name in rng.choices(used, weights, k=TURNS)]
-            taught = _replay(router, asked, lambda r=rng, share=found_by_search: r.random() < share)
-            after = _by_skill(scored, hits(taught, scored))
-            misses = [fmean([1 - run[n] for n in used], weights) for run in (before, after)]
-            runs.append(misses + [fmean(run[n] for n in unused) for run in (before, after)])
+    router, mixes, shares = Router(skills), [], (1.0, 0.5)
+    names = sorted({case.expected[0] for case in scored if pool[case.expected[0]]})
+    weights = [1 / rank for rank in range(1, len(names) * 3 // 4 + 1)]
+    offered = cache(lambda query: router.route(query).names)
+    routers = [router]
+    for rng in map(random.Random, range(MIXES)):
+        order = rng.sample(names, len(names))
+        mixes.append((used := order[: len(weights)], order[len(weights) :]))
+        asked = [rng.choice(pool[name]) for name in rng.choices(used, weights, k=TURNS)]
+        turns = [(case, offered(case.query), rng.random()) for case in asked]
+        routers += (_replay(router, turns, share) for share in shares)
+    before, *afters = (_by_skill(scored, own) for own in hits(routers, scored))
+    rows = []
+    for at, share in enumerate(shares):
+        runs = [
+            [fmean([1 - run[n] for n in used], weights) for run in (before, after)]
+            + [fmean(run[n] for n in unused) for run in (before, after)]
+            for (used, unused), after in zip(mixes, afters[at :: len(shares)], strict=True)
+        ]
         old, new, idle_old, idle_new = map(fmean, zip(*runs, strict=True))
         figures = f"{old:.3f}", f"{new:.3f}", f"{1 - new / old:.0%}"
-        rows.append([f"{found_by_search:.0%}", *figures, f"{idle_old:.3f} → {idle_new:.3f}"])
+        rows.append([f"{share:.0%}", *figures, f"{idle_old:.3f} → {idle_new:.3f}"])
     head = "Misses that search recovers", "Miss rate before", "After", "Misses removed"
     table([*head, "Recall of unused skills"], *rows)
 
 
-def _replay(router, asked, recovers):
+def _replay(router, turns, recovered):
     """Log each turn as an agent would, learn from the log, and load what was learned."""
     with TemporaryDirectory() as folder:
         log = CallLog(Path(folder, "calls.jsonl"))
-        for at, (case, names) in enumerate(
-            zip(asked, evaluation.offered(router, asked), strict=True)
-        ):
+        for at, (case, offered, luck) in enumerate(turns):
             (name,), talk = case.expected, {"conversation": str(at)}
-            log.write("route", query=case.query, offered=names, **talk)
-            if name not in names:
-                if not recovers():
+            log.write("route", query=case.query, offered=offered, **talk)
+            if name not in offered:
+                if luck >= recovered:
                     continue
                 log.write("search", query=name, found=[name], **talk)
             log.write("call", skill=name, status="success", **talk)
@@ -134,9 +143,8 @@ def tune(spare):
         start = time.perf_counter()
         kept = tuning.tune(Router(skills), given, Path(out)).kept
         seconds = time.perf_counter() - start
-        recalls = [
-            fmean(hits(Router(skills, encoder=e), scored)) for e in (None, out if kept else None)
-        ]
+        routers = Router(skills), Router(skills, encoder=out if kept else None)
+        recalls = map(fmean, hits(routers, scored))
     figures = f"{len(given):,}", *(f"{recall:.3f}" for recall in recalls), f"{seconds:.0f}"
     table(["Cases", "Recall@5 before", "After", "Seconds"], figures)
 
@@ -149,19 +157,17 @@ def twins(spare):
 
 def speed(spare):
     """Whole commands on 5,000 skills, each with no vector in its cache."""
-    from skill_router.encoders import cache, choose
-
     tools = {}
     for suite in ("sealtools", "bfcl_static", "bfcl_live"):
         tools |= {t["name"]: t for t in data.rows(data.folder() / "suites" / suite / "tools.jsonl")}
-    for encoder in choose(None):
+    for encoder in encoders.choose(None):
         encoder.folder()
     seconds = []
     for command in ("build", "check"):
         with TemporaryDirectory() as folder:
             rows = (json.dumps(tool) for tool in list(tools.values())[:5000])
             Path(folder, "tools.jsonl").write_text("\n".join(rows))
-            Path(folder, "encoders").symlink_to(cache.folder() / "encoders")
+            Path(folder, "encoders").symlink_to(encoders.cache.folder() / "encoders")
             start = time.perf_counter()
             ended = subprocess.run(
                 [sys.executable, "-m", "skill_router", command, "tools.jsonl", "--json"],

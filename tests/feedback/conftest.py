@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ def cli(capsys, monkeypatch, tmp_path):
     lines("cases.jsonl", CASES)
 
     def run(command):
-        monkeypatch.setattr(sys, "argv", ["skill-router", *command.split()])
+        monkeypatch.setattr(sys, "argv", ["skill-router", *shlex.split(command)])
         with pytest.raises(SystemExit) as ended:
             main()
         return Ended(ended.value.code or 0, *capsys.readouterr())

@@ -41,6 +41,9 @@ def test_the_other_examples(cli):
     exec(*blocks("evaluate.md", "python"), {})
     Path("cases.yaml").write_text(*blocks("cases.md", "yaml"))
     assert len(cases.read("cases.yaml", Router.from_path("skills", encoder="bm25").skills)) == 3
-    lines("calls.jsonl", turn("what time is it", "time.now"))
-    (report,) = blocks("usage.md", "sh")
-    assert cli(report.removeprefix("skill-router")).code == 0
+    lines("calls.jsonl", turn("the current hour in Lima", "time.now"))
+    for page in ("usage.md", "check.md", "learning.md"):
+        for command in blocks(page, "sh"):
+            assert cli(command.removeprefix("skill-router")).code == 0
+    assert Path("skills/learned.yaml").exists() and Path("skills/accepted.yaml").exists()
+    assert len(Router.from_path("skills").skills) == len(Router.from_path(ROOT / "skills").skills)

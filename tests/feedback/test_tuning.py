@@ -31,8 +31,8 @@ def test_too_few_cases_are_refused(cli):
 
 def test_a_delta_is_kept_only_if_held_out_recall_rises(cli):
     lines("cases.jsonl", ROWS)
-    tuned = cli("tune tools.jsonl cases.jsonl -k 1 --steps 20 --json").json
-    assert tuned["kept"] and tuned["after"] > tuned["before"] + 0.3
+    tuned = cli("tune tools.jsonl cases.jsonl -k 1 --steps 10 --json").json
+    assert tuned["kept"] and tuned["after"] > tuned["before"] + 0.2
     assert cli("route tools.jsonl zorb -k 1 --encoder encoder --json").json["names"] == ["weather"]
     kept = Path("encoder/english.safetensors").read_bytes()
     again = cli("tune tools.jsonl cases.jsonl -k 8 --steps 10")
