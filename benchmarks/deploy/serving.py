@@ -8,7 +8,9 @@ import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 from benchmarks import data
@@ -16,7 +18,7 @@ from benchmarks.deploy import COMMAND, build, table, write
 from skill_router import Router
 from skill_router.index.folder import Folder
 
-CLIENTS, REQUESTS, ROUNDS = 32, 1500, 5
+CLIENTS, REQUESTS, ROUNDS = 32, 1000, 3
 
 
 @contextmanager
@@ -60,6 +62,8 @@ def main(root: Path) -> None:
     said = [case["messages"][-1]["content"] for case in data.cases("bfcl_live")]
     rates, seconds = {"one": [], "all": [], "serve": []}, []
 
+    spent = dict.fromkeys(rates, 0.0)
+
     def library(text: str) -> None:
         router.route(text).tools()
 
@@ -67,7 +71,8 @@ def main(root: Path) -> None:
         for turn in range(ROUNDS):
             for at, (way, found) in enumerate(rates.items()):
                 texts = [f"{said[n % len(said)]} {turn}{at}{n}" for n in range(REQUESTS)]  # all new
-                began = time.perf_counter()
+                clock = partial(_server_time, port) if way == "serve" else time.process_time
+                used, began = clock(), time.perf_counter()
                 if way == "serve":
                     answers = asyncio.run(ask(port, _switching(texts, folder, turn)))
                     assert len(answers) == REQUESTS and len({v for _, v in answers}) == 2
@@ -75,20 +80,31 @@ def main(root: Path) -> None:
                 else:
                     list((map if way == "one" else pool.map)(library, texts))
                 found.append(REQUESTS / (time.perf_counter() - began))
+                spent[way] += clock() - used
     share = statistics.median(s / max(a, b) for a, b, s in zip(*rates.values(), strict=True))
     one, every, served = (f"{statistics.median(found):.0f}" for found in rates.values())
+    cpu = [f"{1000 * total / REQUESTS / ROUNDS:.2f} ms" for total in spent.values()]
     cuts = statistics.quantiles(seconds, n=100)
     table(
-        ["", "Routes a second", "p50", "p99"],
-        ["Library, one thread", one, "", ""],
-        ["Library, a thread a core", every, "", ""],
+        ["", "CPU a route", "Routes a second", "p50", "p99"],
+        ["Library, one thread", cpu[0], one, "", ""],
+        ["Library, a thread a core", cpu[1], every, "", ""],
         [
             f"`serve`, {CLIENTS} clients",
+            cpu[2],
             f"{served} ({share:.0%} of the better)",
             *(f"{1000 * cuts[at]:.0f} ms" for at in (49, 98)),
         ],
     )
     print(f"All {len(seconds):,} requests were answered, across {ROUNDS} reloads.")
+
+
+def _server_time(port: int) -> float:
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/metrics")
+        return float(
+            connection.getresponse().read().split(b"\nprocess_cpu_seconds_total")[1].split()[0]
+        )
 
 
 def _switching(texts: list[str], folder: Folder, turn: int) -> Iterator[str]:
