@@ -18,7 +18,8 @@ def scores(evidence: Evidence) -> Floats:
     x = evidence.signals
     found = logits(fitted(), x.T, np.concatenate([x.max(1), evidence.statistics])[None])[:, 0]
     odds: Floats = np.exp(found - found.max())
-    return odds / odds.sum()
+    odds /= odds.sum()
+    return odds
 
 
 def logits(w: Mapping[str, Any], signals: Any, summary: Any) -> Any:

@@ -121,7 +121,7 @@ def _semantic(
     busy machine costs more than the whole route.
     """
     cosines = (vectors.texts[rows] @ views.T).T  # view, head or full text, candidate
-    means, own = (cosines[:, 0] + cosines[:, 1]) / 2, len(now.vectors)
+    means, own = np.float32(0.5) * (cosines[:, 0] + cosines[:, 1]), len(now.vectors)
     generic, near = means[0], means[1:]
     x[PLACES["dense"]] = *(cosines[0] + cosines[1]), generic
     clauses = near[1:own] if own > 1 else near[:1]
