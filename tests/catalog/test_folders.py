@@ -164,3 +164,13 @@ def test_dependencies_must_exist_and_end(write, faults, needs, cause):
 def test_an_empty_or_missing_catalog_is_a_fault(faults, tmp_path):
     assert "no skill was found" in faults()[0]
     assert "no such file" in faults(tmp_path / "typo")[0]
+
+
+def test_code_in_a_subfolder_is_part_of_the_skill(write):
+    folder = write("tax/SKILL.md", "Work out a tax.").parent
+    write("tax/run.py", "from lib.rates import run")
+    digests = set()
+    for rate in (7, 19):
+        write("tax/lib/rates.py", f"run = lambda params: {rate}")
+        digests.add(load(folder)[0].digest)
+    assert len(digests) == 2

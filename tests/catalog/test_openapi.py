@@ -61,7 +61,9 @@ def test_references_that_multiply_are_cut_without_refusing_valid_arguments(write
     )
 
 
-@pytest.mark.parametrize("body", [ref("Missing"), {"$ref": "other.yaml#/A"}, ref("Self")])
+@pytest.mark.parametrize(
+    "body", [ref("Missing"), {"$ref": "https://a.example/other.yaml#/A"}, ref("Self")]
+)
 def test_a_reference_that_leads_nowhere_is_reported(write, faults, body):
     (fault,) = faults(write("a.json", api(body, {"Self": ref("Self")}, operationId="add")))
     assert fault.startswith("a.json:") and "/nodes/{id}: $ref" in fault
@@ -87,3 +89,42 @@ def test_swagger_2(write):
     assert list(skill.parameters["properties"]) == ["tags", "name"]
     assert (skill.run.server, skill.run.slots["tags"].separator) == ("https://pets.example/v2", ",")
     assert skill.run.security[0][0].variable == "SKILL_ROUTER_PET_SHOP_KEY"
+
+
+def test_a_document_in_several_files_loads_as_its_bundle_does(write, tmp_path):
+    node = {"properties": {"label": {"$ref": "#/Label"}, "next": {"$ref": "node.json#/Node"}}}
+    node["properties"]["size"] = {"$ref": "../api.json#/components/schemas/Size"}
+    write("my parts/node.json", {"Node": node, "Label": {"type": "string"}})
+    document = api({"$ref": "../my%20parts/node.json#/Node"}, {"Size": {"type": "integer"}})
+    item = document["paths"]["/nodes/{id}"]
+    write("paths/post.json", item["post"] | {"responses": {"200": {"$ref": "absent.json"}}})
+    write("paths/node.json", item | {"post": {"$ref": "./post.json"}})
+    path = write("api.json", document | {"paths": {"/nodes/{id}": {"$ref": "paths/node.json"}}})
+    for (skill,) in load(path), load(tmp_path):
+        assert skill.parameters["properties"] == {
+            "id": {"type": "string"},
+            "label": {"type": "string"},
+            "next": {},
+            "size": {"type": "integer"},
+        }
+
+
+def test_a_reference_stays_within_the_catalog(write, faults, tmp_path):
+    write("common.json", {"type": "string"})
+    path = write("shop/api.json", api({"$ref": "../common.json"}))
+    assert "leads outside" in faults(path)[0]
+    assert load(tmp_path)[0].parameters["properties"]["body"] == {"type": "string"}
+    (fault,) = faults(write("b.json", api({"$ref": "absent.json"})))
+    assert fault.startswith("b.json: $ref 'absent.json' names no file")
+
+
+def test_two_servers_never_get_one_credential(write, faults, tmp_path):
+    def written(name, server):
+        common = {"info": {"title": "FastAPI"}, "security": [{"key": []}]}
+        write(f"{name}.json", api({}, operationId=name) | common | {"servers": [{"url": server}]})
+
+    written("a", "https://a.example/v1")
+    written("b", "https://a.example/v2")
+    assert len(load(tmp_path)) == 2
+    written("b", "https://b.example")
+    assert faults()[0].startswith("b.json: it has the title of a.json")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from skill_router import CatalogError, skill
+from skill_router import CatalogError, runtime, skill
 from skill_router.catalog import collect, load
 
 
@@ -104,3 +104,22 @@ def test_named_modules_and_packages_are_scanned(write, monkeypatch, faults, tmp_
     write("marked_kit/deep.py", "from skill_router import skill\n@skill\ndef three(): ...")
     assert [made.name for made in load(plain, "python:marked_kit")] == ["one", "three"]
     assert "importing it failed" in faults(write("broken_kit.py", "raise SystemExit(1)"))[0]
+
+
+@pytest.mark.parametrize(
+    ("hint", "shown"),
+    [
+        (Annotated[str, Field(description="Context for the search")], True),
+        (Literal["Context", "Title"], True),
+        ("Annotated[str, 'Context for the search']", True),
+        (runtime.Context, False),
+        (runtime.Context | None, False),
+        (Annotated[runtime.Context, "the call"], False),
+        ("Optional['skill_router.Context']", False),
+    ],
+)
+def test_only_the_type_context_hides_a_parameter(hint, shown):
+    def search(about): ...
+
+    search.__annotations__["about"] = hint
+    assert ("about" in collect([search])[0].parameters["properties"]) == shown

@@ -202,3 +202,16 @@ def test_importing_is_light():
     heavy = {"yaml", "jsonschema", "docstring_parser", "skill_router.runtime"}
     code = f"import sys, skill_router.catalog; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("wrap", [lambda r: r, lambda r: {"anyOf": [A, r]}, lambda r: {"not": r}])
+def test_a_reference_may_come_round_only_through_a_part_of_the_value(wrap):
+    def loaded(b):
+        definitions = {"a": {"$ref": "#/$defs/b"}, "b": b}
+        schema = {"properties": {"x": {"$ref": "#/$defs/a"}}, "$defs": definitions}
+        return collect([{"name": "s", "parameters": schema}])
+
+    back = wrap({"$ref": "#/$defs/a"})
+    assert loaded({"items": back}) and loaded({"properties": {"next": back}})
+    with pytest.raises(CatalogError, match="leads back to itself"):
+        loaded(back)

@@ -88,10 +88,9 @@ def read_skill(path: Path, catalog: str) -> Skill:
     for value, place in defaults:
         add({"metadata": value}, place)
     code = hashlib.sha256()
-    for name in files if "run.py" in files else ():
-        if name.endswith(".py"):
-            with faults:
-                code.update(read_text(files[name]).encode())
+    for file in _code(path.parent) if "run.py" in files else ():
+        with faults:
+            code.update(read_text(file).encode())
     faults.check()
     if not fields.get("description") and not body and "run.py" not in files:
         raise fault(f"{path}:1", "the skill has no description and no instructions. Write one.")
@@ -102,6 +101,17 @@ def read_skill(path: Path, catalog: str) -> Skill:
     if folder and "run.py" in files:
         run, fields["fingerprint"] = Script(folder / files["run.py"].name), code.hexdigest()[:16]
     return make(fields, f"{path}:1", lines, catalog=catalog, folder=folder, run=run)
+
+
+def _code(folder: Path) -> Iterator[Path]:
+    """The Python files that `run.py` can import as its own."""
+    for entry in _entries(folder):
+        name = entry.name.lower()
+        if entry.is_dir(follow_symlinks=False):
+            if name.isidentifier() and name not in _SKIPPED:
+                yield from _code(Path(entry))
+        elif name.endswith(".py") and not name.startswith("."):
+            yield Path(entry)
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -27,6 +27,7 @@ class Slot:
     name: str
     separator: str | None = None  # joins a list; None repeats the parameter
     deep: bool = False  # an object as name[key]=value
+    json: bool = False  # the value as JSON text
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ class Operation:
 def from_openapi(
     document: dict[str, Any], place_of: Callable[[Any], str], faults: Faults, catalog: str
 ) -> Iterator[Skill]:
-    paths = document.get("paths")
+    try:
+        paths = followed(document, document.get("paths"))
+    except (ValueError, TypeError) as error:
+        raise fault(place_of(None), f"paths: {error}.") from None
     if not isinstance(paths, dict):
         raise fault(place_of(None), "this OpenAPI document has no `paths`. Add its operations.")
     for path, item in paths.items():
@@ -61,9 +65,10 @@ def from_openapi(
             with faults:
                 place = place_of(None)
                 try:
-                    if (operation := followed(document, item).get(method)) is not None:
+                    item = followed(document, item)
+                    if (operation := followed(document, item.get(method))) is not None:
                         place = place_of(operation.get("operationId"))
-                        yield _skill(document, path, method, place, catalog)
+                        yield _skill(document, item, path, method, place, catalog)
                 except ValueError as error:
                     raise fault(place, f"{path}: {error}.") from None
                 except (AttributeError, LookupError, RecursionError, TypeError) as error:
@@ -71,10 +76,11 @@ def from_openapi(
                     raise fault(place, cause) from None
 
 
-def _skill(document: dict[str, Any], path: str, method: str, place: str, catalog: str) -> Skill:
-    item = followed(document, document["paths"][path])
-    written = item[method]
-    title = str(document.get("info", {}).get("title", "API"))
+def _skill(
+    document: dict[str, Any], item: dict[str, Any], path: str, method: str, place: str, catalog: str
+) -> Skill:
+    written = followed(document, item[method])
+    title = str(followed(document, document.get("info", {})).get("title", "API"))
     security = _security(document, written, title)
     schema, slots, media = _arguments(document, item, written, security)
     server = _server(document, written.get("servers") or item.get("servers"))
@@ -127,7 +133,8 @@ def _arguments(
             source = next(iter(p["content"].values())) if p.get("content") else p
             schema = source.get("schema") or {k: v for k, v in p.items() if k not in _NOT_SCHEMA}
             note = {"description": p["description"]} if p.get("description") else {}
-            slot = Slot(place, name, _separator(document, p), p.get("style") == "deepObject")
+            deep, json = p.get("style") == "deepObject", "json" in "".join(p.get("content") or ())
+            slot = Slot(place, name, _separator(document, p), deep, json)
             add(slot, inlined(document, {**schema, **note}), p.get("required") or place == "path")
     if content := body.get("content"):
         media = min(content, key=lambda kind: ("json" not in kind, "form" not in kind))
@@ -167,7 +174,8 @@ def _server(document: dict[str, Any], servers: Any) -> str:
 def _security(
     document: dict[str, Any], written: dict[str, Any], title: str
 ) -> tuple[tuple[Credential, ...], ...]:
-    schemes = document.get("components", {}).get("securitySchemes", {})
+    components = followed(document, document.get("components", {}))
+    schemes = followed(document, components.get("securitySchemes", {}))
     schemes = {**document.get("securityDefinitions", {}), **schemes}
 
     def credential(name: str) -> Credential:

@@ -1,8 +1,12 @@
 """An OpenAPI document's `$ref`s, written out in place to a bounded size."""
 
+import os
 from itertools import count
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
+from skill_router.catalog.files import SUFFIXES, fault, read_data
 from skill_router.catalog.schema import LISTS, SINGLES, Schema, pointed
 
 MAX_NODES = 600  # schemas in one argument; past it, deeper references keep only their type
@@ -13,6 +17,46 @@ _DROPPED = ("x-", "xml", "discriminator", "externalDocs", "$recursive", "$dynami
 
 class _TooLargeError(Exception):
     pass
+
+
+class Bundle(dict[str, Any]):
+    """A document that holds each file it refers to under that file's path, read when first needed.
+
+    Only files within the catalog's folder are read, since what they hold may be sent to a model.
+    """
+
+    def __init__(self, document: dict[str, Any], path: Path, catalog: Path) -> None:
+        self._path = path
+        self._home = (catalog if catalog.is_dir() else path.parent).resolve()
+        super().__init__(self._rebased(document, ""))
+
+    def __missing__(self, name: str) -> Any:
+        if not name.lower().endswith(SUFFIXES):
+            raise KeyError(name)
+        if not (file := self._path.parent / name).resolve().is_relative_to(self._home):
+            remedy = "Name a folder that holds both as the catalog"
+            raise fault(self._path, f"$ref {name!r} leads outside {self._home}. {remedy}.")
+        if not file.exists():
+            raise fault(self._path, f"$ref {name!r} names no file. Add it, or correct the path.")
+        self[name] = self._rebased(read_data(file), name)
+        return self[name]
+
+    def _rebased(self, node: Any, name: str) -> Any:
+        """A copy of a part of the file `name`, with its references as seen from this document."""
+        if isinstance(node, list):
+            return [self._rebased(item, name) for item in node]
+        if not isinstance(node, dict):
+            return node
+        copy = {key: self._rebased(value, name) for key, value in node.items()}
+        if isinstance(ref := node.get("$ref"), str):
+            file, _, pointer = ref.partition("#")
+            if file and (":" in file or not file.lower().endswith(SUFFIXES)):
+                return copy  # an address, which `pointed` refuses
+            file = os.path.normpath(Path(name).parent / unquote(file)) if file else name
+            if file:
+                step = quote(file.replace("~", "~0").replace("/", "~1"))
+                copy["$ref"] = f"#/{step}{pointer}"
+        return copy
 
 
 def followed(document: Any, node: Any) -> Any:

@@ -4,10 +4,13 @@ One bad schema fails a whole request, and under routing only on the turns that s
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
 
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json, to_jsonable_python
 
 Schema = dict[str, Any]
 
@@ -48,10 +51,63 @@ def repair(schema: Schema) -> Schema:
     root.setdefault("properties", {})
     if not root.keys().isdisjoint(_NOT_AT_ROOT):
         root = _without_union(merged(root))
-    for ref in refs:
-        if not isinstance(pointed(root, ref), dict | bool):
-            raise ValueError(f"$ref {ref!r} must point at a schema")
+    if refs:
+        _check_refs(root, refs)
+    to_json(root)  # refuses half of a surrogate pair, which could be neither hashed nor sent
     return root
+
+
+def beside(node: Any) -> Iterator[Schema]:
+    """A schema, and those within it that describe the very same value."""
+    if isinstance(node, dict):
+        yield node
+        parts = [node.get(key) for key in ("not", "if", "then", "else")]
+        parts += _object(node.get("dependentSchemas")).values()
+        for key in ("allOf", "anyOf", "oneOf"):
+            parts += node[key] if isinstance(node.get(key), list) else ()
+        for part in parts:
+            yield from beside(part)
+
+
+def is_secret(schema: Schema) -> bool:
+    return schema.get("format") == "password"
+
+
+def passwords(root: Schema, value: Any, schemas: list[Any] | None = None) -> Iterator[Any]:
+    """The parts of some arguments that their schema marks as secret, at any depth."""
+    parts = [part for schema in ([root] if schemas is None else schemas) for part in beside(schema)]
+    seen = set()
+    for part in parts:  # which grows
+        if isinstance(ref := part.get("$ref"), str) and ref not in seen:
+            seen.add(ref)
+            with suppress(ValueError):
+                parts += beside(pointed(root, ref))
+    if value is not None and any(map(is_secret, parts)):
+        yield value
+    elif parts and isinstance(value, dict):
+        for key, item in value.items():
+            listed = [_object(part.get("properties")).get(key) for part in parts]
+            listed += [part.get("additionalProperties") for part in parts if not any(listed)]
+            yield from passwords(root, item, listed)
+    elif parts and isinstance(value, list):
+        inner = [s for part in parts for s in (part.get("items"), *part.get("prefixItems", ()))]
+        for item in value:
+            yield from passwords(root, item, inner)
+
+
+def _check_refs(root: Schema, refs: list[str]) -> None:
+    graph: dict[str, list[str]] = {}
+    for ref in refs:  # which grows
+        if not isinstance(target := pointed(root, ref), dict | bool):
+            raise ValueError(f"$ref {ref!r} must point at a schema")
+        if ref not in graph:
+            graph[ref] = [part["$ref"] for part in beside(target) if "$ref" in part]
+            refs += graph[ref]
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        cause = f"$ref {error.args[1][0]!r} leads back to itself"
+        raise ValueError(f"{cause}. Put it under a property or `items`") from None
 
 
 def pointed(document: Any, ref: Any) -> Any:
@@ -146,6 +202,8 @@ def _repair(node: Any, at: str, depth: int, refs: list[str]) -> Any:
             flag = isinstance(value, bool) and key.startswith("exclusive")
             if not flag and not (type(value) in (int, float) and abs(value) < math.inf):
                 raise _fault(at, key, "a number")
+            if key == "multipleOf" and value <= 0:
+                raise _fault(at, key, "above 0")
             out[key] = value
         elif key in ("format", "pattern", "$schema", "$id") and not isinstance(value, str):
             raise _fault(at, key, "text")

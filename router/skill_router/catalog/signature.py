@@ -11,6 +11,12 @@ from typing import Annotated, Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+# The type itself, and not a word in a `Literal` or a description.
+_CONTEXT = re.compile(
+    r"""(?:(?:\w+\.)?(?:Optional|Annotated|Union)\[|<class |ForwardRef\(|['"]|None \| )*"""
+    r"(?:[\w<>]+\.)*Context\b"
+)
+
 
 def described(docstring: str) -> tuple[str, dict[str, str]]:
     """The description in a docstring of any common style, and what it says of each parameter."""
@@ -86,7 +92,7 @@ def _is_context(parameter: Parameter) -> bool:
     if parameter.annotation in (parameter.empty, Any, "Any"):
         return parameter.name in ("context", "ctx")
     hint = parameter.annotation
-    return bool(re.search(r"\bContext\b", str(getattr(hint, "__forward_arg__", hint))))
+    return bool(_CONTEXT.match(str(getattr(hint, "__forward_arg__", hint))))
 
 
 def _whole(named: list[Parameter], schema: Any) -> str | None:

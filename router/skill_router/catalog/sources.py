@@ -14,7 +14,7 @@ from skill_router.catalog import folders, learned, python
 from skill_router.catalog.files import SUFFIXES, Faults, fault
 from skill_router.catalog.model import Skill
 from skill_router.catalog.tools import from_tool, read_tools, unwrapped
-from skill_router.catalog.whole import dependencies, united
+from skill_router.catalog.whole import dependencies, own_credentials, united
 
 MODULE = "python:"
 
@@ -58,6 +58,7 @@ def load(*paths: str | os.PathLike[str]) -> list[Skill]:
             wanted = "folders with a SKILL.md, a list of tools, an OpenAPI document or a .py file"
             faults.append(f"{path}: no skill was found. Give {wanted}.")
     skills = united(found, faults)
+    own_credentials(skills, faults)
     names = {skill.name for skill in skills}
     for skill in () if faults else skills:  # after a fault, the missing one may be the faulty one
         for name in dependencies(skill):

@@ -15,6 +15,7 @@ from skill_router.errors import needs_extra
 
 _LISTS = ("tools", "functions", "skills", "functionDeclarations", "function_declarations")
 _NAME = re.compile(r"""\b(?:name|operationId)["']?: *["']?([^"'\n,}]+)""")
+_OPENAPI_PARTS = {"get", "put", "post", "delete", "patch", "operationId", "responses", "schemas"}
 _HINTS = {"readOnlyHint": "read_only", "destructiveHint": "destructive"}
 
 
@@ -57,8 +58,10 @@ def read_tools(path: Path, faults: Faults, *, named: bool, catalog: str) -> Iter
         document, places = parse(text, path), _Places(text, path)
         if isinstance(document, dict) and document.keys() & {"openapi", "swagger"}:
             from skill_router.catalog.openapi import from_openapi
+            from skill_router.catalog.references import Bundle
 
-            yield from from_openapi(document, places.of, faults, catalog)
+            bundle = Bundle(document, path, Path(catalog))
+            yield from from_openapi(bundle, places.of, faults, catalog)
             return
         rows = [(places.of(_name(tool)), tool) for tool in unwrapped(document or [])]
     if not named and not any(_is_tool(tool, len(rows) > 1) for _, tool in rows):
@@ -110,6 +113,8 @@ def _is_tool(value: Any, listed: bool) -> bool:
     if not isinstance(value, dict):
         return False
     fields = {field_of(str(key)) for key in value}
+    if "in" in value or ("name" not in fields and value.keys() & _OPENAPI_PARTS):
+        return False  # a piece of an OpenAPI document, which reads it
     described = {"name", "description"} <= fields and (listed or None not in fields)
     return described or "parameters" in fields or isinstance(value.get("function"), dict)
 

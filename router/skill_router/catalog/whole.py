@@ -1,5 +1,6 @@
 """What holds across a catalog: one skill a name, aliases that differ, dependencies that end."""
 
+import re
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 
@@ -32,6 +33,20 @@ def united(skills: Iterable[Skill], faults: Faults) -> list[Skill]:
         cause = f"depends_on goes in a circle: {' -> '.join(cycle)}"
         faults.append(f"{_at(named[cycle[0]])}: {cause}. Remove one of these dependencies.")
     return list(named.values())
+
+
+def own_credentials(skills: Iterable[Skill], faults: Faults) -> None:
+    """OpenAPI documents of one title read the same variables, so they must share a server."""
+    servers: dict[str, dict[str, set[str]]] = {}  # by variable, then by file
+    for skill in skills:
+        if any(getattr(skill.run, "security", ())):
+            file = re.sub(r":\d+$", "", skill.source)
+            origin = "/".join(skill.run.server.split("/")[:3])
+            servers.setdefault(skill.run.server_variable, {}).setdefault(file, set()).add(origin)
+    for (first, origins), *others in (files.items() for files in servers.values()):
+        for file in (file for file, own in others if own.isdisjoint(origins)):
+            cause = f"it has the title of {first} and another server, which would get its keys"
+            faults.append(f"{file}: {cause}. Give each its own `info.title`.")
 
 
 def dependencies(skill: Skill) -> tuple[str, ...]:
