@@ -379,3 +379,11 @@ def test_a_plain_loop_gets_the_same_sticky_list(fake, wire):
     agent.say("Refund my order")
     skills = sticky(shop.router("bm25"), agent.history, 2, always=["set_alarm"])
     assert [skill.alias for skill in skills] == list(fake.requests[-1].visible)[1:]
+
+
+def test_an_argument_that_its_schema_calls_a_password_is_not_logged(fake, tmp_path):
+    schema = {"properties": {"door": {}, "word": {"type": "string", "format": "password"}}}
+    router = Router([{"name": "unlock", "parameters": schema}], encoder="bm25")
+    fake.script(call("unlock", door="front", word="sesame"), "Open.")
+    shop.agent(fake, "chat", router=router, log=tmp_path / "log").say("Unlock the door")
+    assert [*calllog.read(tmp_path / "log")][-1]["arguments"] == {"door": "front", "word": "***"}

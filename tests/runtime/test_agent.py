@@ -5,6 +5,8 @@ import subprocess
 import sys
 import threading
 
+import anthropic
+import httpx2
 import pytest
 from typer.testing import CliRunner
 
@@ -183,7 +185,7 @@ def test_call_prints_the_result_and_exits_by_it():
     assert json.loads(command("call", "zh.zodiac", '{"year": 1990}').stdout)["data"]["生肖"] == "马"
     assert [command("call", *bad).exit_code for bad in (["typo"], ["zh.zodiac", "{"])] == [2, 2]
     assert "account_login" in command(*refund).stderr
-    command("call", "account.login", "-", typed='{"username": "a", "password": "demo"}')
+    command("call", "account.login", "-", typed='\ufeff{"username": "a", "password": "demo"}')
     assert [command(*refund, *more).exit_code for more in ([], ["--yes"])] == [1, 0]
 
 
@@ -249,3 +251,22 @@ def test_the_docs_examples_run(page, fake, monkeypatch):
     blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
     assert blocks
     exec("\n".join(blocks), {})
+
+
+def test_a_server_that_counts_its_calls_from_zero_loses_no_write(make):
+    executor = make(tool("add", spy := Spy(), side_effect=True))
+    message = {"tool_calls": [{"id": "call_0", "function": {"name": "add", "arguments": "{}"}}]}
+    for reply_id in ("first", "second", "second"):
+        (answer,) = executor.answer({"id": reply_id, "choices": [{"message": message}]}, ANN)
+    assert (len(spy), answer["tool_call_id"]) == (2, "call_0")
+
+
+@pytest.mark.parametrize("reason", ["max_tokens", "model_context_window_exceeded", "refusal"])
+def test_the_calls_of_a_reply_that_was_cut_off_do_not_run(make, reason):
+    reply = {"content": [{"type": "tool_use", "id": "a", "name": "add", "input": {}}]}
+    served = httpx2.MockTransport(
+        lambda _: httpx2.Response(200, json=reply | {"stop_reason": reason})
+    )
+    client = anthropic.Anthropic(api_key="fake", http_client=httpx2.Client(transport=served))
+    run = run_agent(client, make(tool("add", spy := Spy())), "add", model=MODELS["anthropic"])
+    assert (run.status, spy) == ("cut_off", [])

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from skill_router import Context, skill
 from skill_router.runtime import launch, trimming
@@ -261,3 +261,36 @@ def test_the_log_and_spans_tell_of_each_call_and_hold_no_secret(make, tmp_path, 
     child, parent = exporter.get_finished_spans()
     assert (parent.name, child.parent.span_id) == ("execute_tool a.b", parent.context.span_id)
     assert not child.status.is_ok
+
+
+@pytest.mark.parametrize(("amount", "ok"), [(19.99, True), (0.07, True), (3, True), (0.075, False)])
+def test_an_amount_in_cents_is_a_multiple_of_a_cent(make, amount, ok):
+    executor = make(tool("pay", parameters={"amount": {"type": "number", "multipleOf": 0.01}}))
+    assert executor.call("pay", {"amount": amount}).ok == ok
+
+
+def test_a_table_keeps_all_its_rows(make):
+    class Frame:  # as much of a pandas table as is used
+        def itertuples(self): ...
+
+        def to_dict(self, orient):
+            return {"split": {"columns": ["n"], "data": [[n] for n in range(100)]}}[orient]
+
+    executor = make(tool("rows", lambda *_: Frame()))
+    assert executor.call("rows").data["data"] == [[n] for n in range(100)]
+
+
+class Card(BaseModel):
+    holder: str
+    number: SecretStr
+
+
+def test_a_secret_at_any_depth_stays_out_of_the_log(make, tmp_path):
+    def pay(cards: list[Card], word: SecretStr | None = None):
+        raise ValueError(f"{cards[0].number.get_secret_value()} was refused")
+
+    arguments = {"cards": [{"holder": "Ann", "number": "4111-1111"}], "word": "sesame"}
+    make(pay, log=tmp_path / "log").call("pay", arguments)
+    (record,) = read(tmp_path / "log")
+    assert record["arguments"] == {"cards": [{"holder": "Ann", "number": "***"}], "word": "***"}
+    assert record["error"] == "ValueError: *** was refused"

@@ -1,10 +1,14 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
 
 SECRET = "s3cret value/+"
+CANNED = {f"to{code}": f"{code} Moved\r\nLocation: /new\r\n\r\n" for code in (301, 303, 307, 308)}
+CANNED["cut"] = '200 OK\r\nContent-Length: 99\r\n\r\n{"rows": [1, '
+CANNED["text"] = "200 OK\r\nContent-Type: text/plain\r\n\r\n1.10"
 
 
 class Echo(BaseHTTPRequestHandler):
@@ -12,6 +16,9 @@ class Echo(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
         self.server.seen.append(seen := {"path": self.path, "body": body, **self.headers})
         if "drop" in self.path:
+            return
+        if canned := CANNED.get(self.path.rpartition("/")[2]):
+            self.wfile.write(f"HTTP/1.0 {canned}".encode())
             return
         self.send_response(302 if "moved" in self.path else 401 if "denied" in self.path else 200)
         self.send_header("Location", f"http://localhost:{self.server.server_port}/elsewhere")
@@ -42,6 +49,7 @@ def api(opened, server, monkeypatch, tmp_path):
             "parameters": [{"name": k, "in": v, "schema": {}} for k, v in places.items()],
             "requestBody": {"content": {media: {"schema": {"properties": {"text": {}}}}}},
         }
+        post["parameters"] += [{"name": "where", "in": "query", "content": {media: {}}}]
         document = {
             "openapi": "3.1.0",
             "info": {"title": "Shop"},
@@ -95,3 +103,25 @@ def test_credentials_reach_the_server_and_nothing_else(api, server, tmp_path, sc
 
 def test_a_write_that_got_no_answer_has_an_unknown_outcome(api):
     assert api().call("add", {"id": "drop"}).meta["code"] == "outcome_unknown"
+
+
+@pytest.mark.parametrize(("status", "again"), [(301, True), (303, False), (307, True), (308, True)])
+def test_a_write_follows_its_address_when_that_has_moved(api, status, again):
+    seen = api().call("add", {"id": f"to{status}", "text": "hi"}).data
+    assert (seen["path"], seen["body"]) == ("/new", '{"text":"hi"}' if again else "")
+
+
+def test_an_answer_is_given_whole_and_as_it_was_sent_or_not_at_all(api):
+    assert api().call("add", {"id": "text"}).data == "1.10"
+    assert api().call("add", {"id": "cut"}).meta["code"] == "outcome_unknown"
+
+
+def test_a_form_spells_out_nested_values_and_leaves_out_nulls(api):
+    text = {"a": {"b": 1}, "items": [{"id": 2}], "note": None}
+    seen = api(media="application/x-www-form-urlencoded").call("add", {"id": "1", "text": text})
+    assert unquote(seen.data["body"]) == "text[a][b]=1&text[items][0][id]=2"
+
+
+def test_a_parameter_that_is_declared_as_json_is_sent_as_json(api):
+    seen = api().call("add", {"id": "1", "where": {"n": [1]}}).data
+    assert unquote(seen["path"]) == '/v1/items/1?where={"n":[1]}'

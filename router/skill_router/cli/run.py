@@ -49,7 +49,8 @@ def call(
     context = Context(user or getpass.getuser(), roles or (), conversation, call_id, host)
     with redirect_stdout(sys.stderr):  # a skill may print
         executor = _executor(path, catalog, "bm25", store, log)
-        result = executor.call(name, sys.stdin.read() if arguments == "-" else arguments, context)
+        given = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
+        result = executor.call(name, given, context)
         if yes and result.meta.get("wait") == "confirmation":
             result = executor.confirm(result.token, context)
         if sys.stdin.isatty():

@@ -5,6 +5,7 @@ import re
 from time import perf_counter
 from typing import Any, Literal
 
+from skill_router.catalog.schema import passwords
 from skill_router.providers.conversation import Conversation
 from skill_router.providers.history import Exchange, text_of
 from skill_router.providers.memory import Memory, Record
@@ -15,6 +16,7 @@ from skill_router.providers.wires.base import View, summed
 from skill_router.providers.writer import Writer
 from skill_router.ranking.conversation import Turn
 from skill_router.router import Match, Route
+from skill_router.state.masking import without
 
 log = logging.getLogger("skill_router")
 
@@ -115,7 +117,8 @@ class Plan:
             if call.name in self.view.hidden:
                 self._due.append(self._answer(call))
             elif skill := self._talk.box.by_alias.get(call.name):
-                self._note("call", skill=skill.name, arguments=call.arguments, call_id=call.id)
+                given = without(call.arguments, [*passwords(skill.parameters, call.arguments)])
+                self._note("call", skill=skill.name, arguments=given, call_id=call.id)
         if not (self._due and self.may_search) or self.rounds > MAX_SEARCHES:
             return False
         if not wire.is_final(wire.shown(reply, self.view)):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import from_json, to_json
 
 from skill_router.catalog import Skill
-from skill_router.catalog.schema import pointed
+from skill_router.catalog.schema import beside, is_secret, pointed
 from skill_router.runtime.result import Refusal, dumps
 from skill_router.state.masking import MASK
 
@@ -45,19 +46,21 @@ def check(skill: Skill, params: dict[str, Any]) -> None:
         raise Refusal("arguments", f"Invalid arguments. {' '.join(faults)}")
 
 
-def is_secret(schema: Any) -> bool:
-    return isinstance(schema, dict) and schema.get("format") == "password"
-
-
 @cache
 def _dialect() -> Any:
-    from jsonschema import Draft7Validator, Draft202012Validator, validators
+    from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
 
     def pattern(*given: Any) -> Iterator["ValidationError"]:
         with suppress(re.error):  # a pattern that only JavaScript reads is left to the skill
             yield from Draft202012Validator.VALIDATORS["pattern"](*given)
 
-    keywords = {"pattern": pattern, "dependencies": Draft7Validator.VALIDATORS["dependencies"]}
+    def multiple(validator: Any, step: float, value: Any, _: Any) -> Iterator["ValidationError"]:
+        # As decimals: in binary, 19.99 is no multiple of 0.01.
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+    keywords: dict[str, Any] = {"pattern": pattern, "multipleOf": multiple}
+    keywords["dependencies"] = Draft7Validator.VALIDATORS["dependencies"]
     return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
 
 
@@ -122,7 +125,7 @@ def _explained(error: "ValidationError") -> str:
     if error.validator == "additionalProperties" and "patternProperties" not in schema:
         invented = ", ".join([field(name) for name in value if name not in listed][:MAX_FAULTS])
         return f"{invented}: no such parameter. Allowed: {', '.join(listed) or 'none'}."
-    shown = MASK if is_secret(schema) else dumps(value)
+    shown = MASK if any(map(is_secret, beside(schema))) else dumps(value)
     message = error.message.replace(repr(value), shown if len(shown) <= 80 else f"{shown[:80]}…", 1)
     if error.validator == "enum":
         message = f"{shown[:80]} is not allowed"

@@ -147,10 +147,10 @@ class Executor:
         return Call(self._desk, name, arguments, context, session).run()
 
     def _answer(self, session: Session, reply: Any, context: Context) -> list[dict[str, Any]]:
-        from skill_router.runtime.replies import answered, read
+        from skill_router.runtime.replies import answered, distinct, read
 
         wire, calls = read(reply)
-        results = self.run_calls(session, calls, context)
+        results = self.run_calls(session, distinct(calls, reply), context)
         return wire.results([answered(c.id, r) for c, r in zip(calls, results, strict=True)])
 
     def _take_up(

@@ -4,6 +4,7 @@ import json
 import os
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import suppress
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError, URLError
@@ -14,7 +15,7 @@ from uuid import uuid4
 from skill_router.catalog.openapi import Operation, Slot
 from skill_router.runtime.job import STOPPED
 from skill_router.runtime.result import Refusal, dumps
-from skill_router.state.masking import MASK
+from skill_router.state.masking import without
 
 MAX_BYTES = 32 << 20
 
@@ -25,8 +26,12 @@ Pairs = list[tuple[str, str]]
 
 class _SameOrigin(HTTPRedirectHandler):
     def redirect_request(self, req: Request, *rest: Any) -> Request | None:
-        same = urlsplit(rest[-1])[:2] == urlsplit(req.full_url)[:2]
-        return super().redirect_request(req, *rest) if same else None
+        status, url, method = rest[1], rest[-1], req.get_method()
+        if urlsplit(url)[:2] != urlsplit(req.full_url)[:2]:
+            return None
+        if status in (301, 307, 308):  # not yet carried out, so a GET would only seem to succeed
+            return Request(url, req.data, req.headers, method=method)
+        return super().redirect_request(req, *rest)
 
 
 _opener = build_opener(_SameOrigin)
@@ -36,7 +41,7 @@ def request(operation: Operation, timeout: float | None, params: dict[str, Any],
     places: dict[str, Pairs] = {"path": [], "query": [], "header": [], "cookie": []}
     slots = [(operation.slots[k], value) for k, value in params.items() if k in operation.slots]
     for slot, value in slots:
-        if slot.place in places and value is not None:
+        if slot.place in places:
             places[slot.place] += _pairs(slot, value)
     secrets = _authorise(operation, places)
     headers = {"Accept": "application/json, */*;q=0.5", "User-Agent": "skill-router"}
@@ -49,12 +54,12 @@ def request(operation: Operation, timeout: float | None, params: dict[str, Any],
         status, data = _send(sent, timeout)
     except URLError as error:
         cause = f"The server cannot be reached: {error.reason}."
-        raise Refusal("failed", _scrubbed(cause, secrets)) from None
+        raise Refusal("failed", without(cause, secrets)) from None
     except (OSError, HTTPException) as error:
         raise Refusal(STOPPED, f"The server did not answer ({type(error).__name__}).") from None
     except ValueError:  # its text would quote the header
         raise Refusal("arguments", "A header's value holds a character that it cannot.") from None
-    data = _scrubbed(data, secrets)
+    data = without(data, secrets)  # servers echo what they were sent, above all in errors
     if status < 300:
         return data
     names = " or ".join(" and ".join(c.variable for c in way) for way in operation.security if way)
@@ -81,7 +86,9 @@ def _secret(variable: str) -> str:
 def _url(operation: Operation, places: dict[str, Pairs]) -> str:
     server = os.environ.get(operation.server_variable) or operation.server
     if not server.startswith(("http://", "https://")):
-        raise Refusal("failed", f"The server is not known. Set {operation.server_variable}.")
+        wanted = f"its address, such as https://example.com{urlsplit(operation.server).path}"
+        cause = f"The server is not known. Set {operation.server_variable} to {wanted}."
+        raise Refusal("failed", cause)
     path = quote(operation.path, "/{}:@?=&%,;$()'")
     for name, value in places["path"]:
         if value in ("", ".", ".."):
@@ -92,9 +99,16 @@ def _url(operation: Operation, places: dict[str, Pairs]) -> str:
 
 
 def _pairs(slot: Slot, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict) and (slot.deep or slot.place == "query"):
+    if value is None:
+        return
+    if slot.deep and isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
+    if slot.json:
+        yield slot.name, dumps(value)
+    elif isinstance(value, dict) and (slot.deep or slot.place == "query"):
         for key, part in value.items():
-            yield from _pairs(Slot("field", f"{slot.name}[{key}]" if slot.deep else key), part)
+            name = f"{slot.name}[{key}]" if slot.deep else key
+            yield from _pairs(Slot("field", name, deep=slot.deep), part)
     elif isinstance(value, list) and slot.separator is None:
         yield from ((slot.name, _text(item)) for item in value)
     elif isinstance(value, list):
@@ -137,22 +151,15 @@ def _send(sent: Request, timeout: float | None) -> tuple[int, Any]:
         content = response.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise Refusal(STOPPED, f"The server's answer is over {MAX_BYTES >> 20} MB.")
+    if response.length:  # bytes that were announced, and never came
+        raise Refusal(STOPPED, "The server's answer broke off.")
     try:
         text = content.decode(response.headers.get_content_charset("utf-8"))
     except (UnicodeError, LookupError):
         return response.status, {"type": response.headers.get_content_type(), "bytes": len(content)}
-    try:
-        return response.status, json.loads(text)
-    except ValueError:
-        return response.status, text
-
-
-def _scrubbed(value: Any, secrets: list[str]) -> Any:
-    """Servers echo what they were sent, above all in errors."""
-    if isinstance(value, dict):
-        return {_scrubbed(key, secrets): _scrubbed(part, secrets) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(item, secrets) for item in value]
-    for secret in secrets if isinstance(value, str) else ():
-        value = value.replace(secret, MASK)
-    return value
+    text = text.removeprefix("\ufeff")
+    # A plain text such as 1.10 or 12e345 is no number.
+    if "json" in response.headers.get_content_type() or text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):
+            return response.status, json.loads(text)
+    return response.status, text

@@ -22,6 +22,16 @@ MAX_TOKENS = 8192  # Anthropic wants a number
 
 _RESOURCES = {"chat": "chat.completions", "responses": "responses", "anthropic": "messages"}
 _PROMPTS = ("system", "developer")
+_CUT_OFF = {
+    "length",
+    "content_filter",
+    "incomplete",
+    "failed",
+    "cancelled",
+    "max_tokens",
+    "refusal",
+}
+_CUT_OFF |= {"model_context_window_exceeded", "schema_enforcement_failed"}
 _STUCK = (
     " This skill has now failed {} times in a row. Change course: use another skill, ask the user, "
     "or say that it cannot be done."
@@ -68,7 +78,7 @@ class Loop:
             run.usage = summed(run.usage, reply.get("usage"))
             said = wire.said(reply)
             calls, run.text, run.doubts = wire.calls(said), text_of(said), []
-            if (ending := _ending(reply)) in ("length", "max_tokens", "incomplete"):
+            if (ending := _ending(reply)) in _CUT_OFF:
                 items += [] if calls else said  # arguments that were cut short must not run
                 return replace(run, status="cut_off")
             calls_before = Counter(call.id for call in wire.calls(items))

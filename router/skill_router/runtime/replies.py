@@ -1,5 +1,6 @@
 """The tool calls in a provider's reply, and the order in which they may run."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from skill_router.runtime.guards import writes
 from skill_router.runtime.result import Result
 
 MAX_PARALLEL = 32
+
+_COUNTED = re.compile(r"(?:.*[_:-])?\d{1,2}")
 
 
 def plain(value: Any) -> Any:
@@ -38,6 +41,15 @@ def read(reply: Any) -> tuple[Format, list[Call]]:
         case _:
             raise SkillRouterError(f"{reply!r:.80} is not a reply. Give what the SDK returned.")
     return wire, wire.calls(items)
+
+
+def distinct(calls: Sequence[Call], reply: Any) -> list[Call]:
+    """Some servers start at `call_0` in every reply, which would make a new write a repeat."""
+    own = reply.get("id") if isinstance(reply, dict) else getattr(reply, "id", None)
+    return [
+        c._replace(id=f"{c.id}#{own}") if own and _COUNTED.fullmatch(str(c.id)) else c
+        for c in calls
+    ]
 
 
 def batches(calls: Sequence[Call], find: Callable[[str], Skill | None]) -> Iterator[list[Call]]:

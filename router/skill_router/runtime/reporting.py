@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from skill_router.catalog import Skill
-from skill_router.runtime.arguments import is_secret
+from skill_router.catalog.schema import passwords
 from skill_router.runtime.context import Context
 from skill_router.runtime.result import Result
 from skill_router.state import CallLog, masking, tracing
@@ -34,19 +34,14 @@ def to_span(entered: Any, result: Result) -> None:
 def to_log(
     log: CallLog, skill: Skill | None, given: Any, context: Context, result: Result, parent: Any
 ) -> None:
-    meta, error = result.meta, result.error
-    if skill and isinstance(given, dict):  # a schema may mark secrets that their names do not
-        listed = skill.parameters["properties"].items()
-        for name in (name for name, part in listed if name in given and is_secret(part)):
-            error = error and error.replace(str(given[name]) or masking.MASK, masking.MASK)
-            given = given | {name: masking.MASK}
+    meta, secrets = result.meta, [*passwords(skill.parameters, given)] if skill else []
     log.write(
         "call",
         user=context.user,
         conversation=context.conversation,
-        arguments=given,
+        arguments=masking.without(given, secrets),
         status=result.status,
-        error=error,
+        error=masking.without(result.error, secrets),
         tokens=len(result.text().encode()) // 4,
         parent=parent,
         version=meta["version"] or None,

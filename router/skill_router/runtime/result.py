@@ -68,4 +68,6 @@ def dumps(value: Any) -> str:
 
 
 def _other(value: Any) -> Any:
+    if hasattr(value, "itertuples"):  # a pandas table, whose `str` leaves rows out
+        return value.to_dict("split")
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 MASK = "***"
@@ -43,6 +43,21 @@ def secrets_in(value: Any, secret: bool = False) -> Iterator[str]:
             yield from secrets_in(item, secret)
     elif secret and len(str(value)) >= 4 and isinstance(value, str | int):
         yield str(value)
+
+
+def without(value: Any, secrets: Sequence[Any]) -> Any:
+    """A copy in which these values are masked, also where a text quotes them."""
+    if not secrets or value is None:
+        return value
+    if value in secrets:
+        return MASK
+    if isinstance(value, dict):
+        return {without(key, secrets): without(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(str(secret) or MASK, MASK)
+    return value
 
 
 def masked(value: Any, known: Iterable[str] = ()) -> Any:
