@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 Array = NDArray[Any]
-_FUSED = {"BiasGelu", "DynamicQuantizeMatMul", "QAttention", "SkipLayerNormalization"}
+_FUSED = {"BiasGelu", "DynamicQuantizeMatMul", "QAttention"}
 _WEIGHT_RANGE = 63  # seven bits: eight can overflow on x86 processors without VNNI
 
 
@@ -24,7 +24,7 @@ def bert(config: Mapping[str, Any], weights: Mapping[str, Array]) -> bytes:
         at = f"encoder.layer.{layer}"
         attended = graph.attention(x, f"{at}.attention.self", config["num_attention_heads"])
         x = graph.output(attended, x, f"{at}.attention.output")
-        wide = graph.linear(x, f"{at}.intermediate.dense")
+        wide = graph.linear(x, f"{at}.intermediate.dense", biased=False)
         wide = graph.op("BiasGelu", wide, weights[f"{at}.intermediate.dense.bias"])
         x = graph.output(wide, x, f"{at}.output")
     outputs = [graph.op("Squeeze", x, np.array([0]))]
@@ -84,17 +84,18 @@ class _Graph:
         inputs = x, packed, bias, f"{x}.1", scales, "", f"{x}.2"
         return self.op("QAttention", *inputs, num_heads=heads)
 
-    def linear(self, x: str, at: str) -> str:
-        """The product alone: the next node adds the bias."""
-        return self.op("DynamicQuantizeMatMul", x, *_quantised(self.weights[f"{at}.weight"].T))
+    def linear(self, x: str, at: str, biased: bool = True) -> str:
+        bias = ("", self.weights[f"{at}.bias"]) if biased else ()
+        weight = _quantised(self.weights[f"{at}.weight"].T)
+        return self.op("DynamicQuantizeMatMul", x, *weight, *bias)
 
     def output(self, x: str, skip: str, at: str) -> str:
-        bias = self.weights[f"{at}.dense.bias"]
-        return self._normalise(self.linear(x, f"{at}.dense"), skip, at, bias)
+        return self._normalise(self.linear(x, f"{at}.dense"), skip, at)
 
-    def _normalise(self, x: str, skip: str, at: str, *bias: Array) -> str:
+    def _normalise(self, x: str, skip: str, at: str) -> str:
+        """Two nodes, since the fused SkipLayerNormalization is not vectorised and costs more."""
         norm = (self.weights[f"{at}.LayerNorm.{kind}"] for kind in ("weight", "bias"))
-        return self.op("SkipLayerNormalization", x, skip, *norm, *bias, epsilon=self.epsilon)
+        return self.op("LayerNormalization", self.op("Add", x, skip), *norm, epsilon=self.epsilon)
 
     def _constant(self, array: Array) -> str:
         name = f"constant{len(self.constants)}"

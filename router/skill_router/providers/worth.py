@@ -13,7 +13,7 @@ from skill_router.router import Match
 
 CANDIDATES = 60
 _MOST = 30
-_SURE = 0.05  # a score that is enough, whatever the skill's size and namespace
+_SURE = 0.01  # a score that is enough, whatever the skill's size and namespace
 _PRICE = 0.002 / 150  # the least worth, for each token
 _LEAST_TOKENS = 100  # a small schema still takes the model's attention
 _STRAY = 0.05  # the weight of a score in a namespace that has no other

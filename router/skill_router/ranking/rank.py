@@ -15,7 +15,7 @@ from skill_router.ranking.query import Query
 
 SAME = 0.85  # the cosine of two wordings of one request
 _FEW_FOREIGN = 0.01  # below this share of a catalog, an English query looks at them only if...
-_WEAK = 0.5  # ...its best cosine with an English skill is below this
+_WEAK = 0.45  # ...its best cosine with an English skill is below this
 _QUOTED = re.compile(r"""(?<=[`"“「'])\w[^`"”」'\n]{0,127}(?=[`"”」'])""")
 _WORD = re.compile(r"(?<![\w.-])/?\w+(?:[-.:/]+\w+)*", re.ASCII)
 _CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")

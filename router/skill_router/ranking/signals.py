@@ -135,15 +135,15 @@ def _semantic(
         x[PLACES["history"]] = best, share, said[0], near[-2], said[user], near[-1]
     if now.weights.size:
         tokens, weights = vectors.tokens[rows].astype(np.float32), vectors.weights[rows]
-        pairs = tokens @ (now.tokens.T / TOKEN_SCALE)  # candidate, its token, the query's token
-        best, telling = pairs.max(1).T, now.weights / now.weights.sum()
+        pairs = _pairs(tokens, now.tokens)
+        best, telling = pairs.transpose(1, 0, 2).copy().max(0), now.weights / now.weights.sum()
         share = _share(best, 15, 0.5)
         strongest = (share * now.weights[:, None]).max(0)
-        covered = np.vecdot(pairs.max(2), weights)
+        covered = np.vecdot(pairs.max(0).T, weights)
         x[PLACES["tokens"]] = covered, telling @ best, telling @ share, strongest
         if past:
-            earlier = np.concatenate([turn.tokens[:16] for turn in past[:3]]).T / TOKEN_SCALE
-            x[PLACES["history_tokens"]] = np.vecdot((tokens @ earlier).max(2), weights)
+            earlier = np.concatenate([turn.tokens[:16] for turn in past[:3]])
+            x[PLACES["history_tokens"]] = np.vecdot(_pairs(tokens, earlier).max(0).T, weights)
     if vectors.examples.starts[-1]:
         best, mean, count = vectors.examples.nearest(now.vectors[0], rows)
         pull = np.zeros_like(best)
@@ -154,6 +154,13 @@ def _semantic(
         best = vectors.not_for.nearest(now.vectors[0], rows)[0]
         rival = np.maximum(near[0] + generic, x[PLACES["examples"]][0])
         x[PLACES["not_for"]] = best, np.maximum(best - rival, 0)
+
+
+def _pairs(skills: Floats, query: Floats) -> Floats:
+    """Cosines by the query's token, the skill's token and the candidate: the order in which
+    numpy finds maxima fastest."""
+    pairs: Floats = (skills @ (query.T.copy() / TOKEN_SCALE)).T.copy()
+    return pairs
 
 
 def _share(near: Floats, sharpness: float, floor: float) -> Floats:
