@@ -159,7 +159,7 @@ def _semantic(
 def _pairs(skills: Floats, query: Floats) -> Floats:
     """Cosines by the query's token, the skill's token and the candidate: the order in which
     numpy finds maxima fastest."""
-    pairs: Floats = (skills @ (query.T.copy() / TOKEN_SCALE)).T.copy()
+    pairs: Floats = (skills @ (query.T.copy() * np.float32(1 / TOKEN_SCALE))).T.copy()
     return pairs
 
 
