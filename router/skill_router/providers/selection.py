@@ -18,7 +18,7 @@ log = logging.getLogger("skill_router")
 
 K = int | Literal["auto"]
 BUDGET = 20_000
-_NEED = 0.03  # the share of a turn's score that is worth a cache miss
+_NEED = 0.1  # the share of a turn's score that is worth a cache miss
 _REMEMBERED = 256
 _routes: WeakKeyDictionary[Router, dict[Any, Route]] = WeakKeyDictionary()
 

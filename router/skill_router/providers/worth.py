@@ -13,7 +13,9 @@ from skill_router.router import Match
 
 CANDIDATES = 60
 _MOST = 30
-_SURE = 0.01  # a score that is enough, whatever the skill's size and namespace
+_SURE = 0.05  # a score that is enough, whatever the skill's size and namespace
+_CLAUSE = 0.3  # a share of one clause that is enough too, unless the score is below...
+_FAINT = 0.003
 _PRICE = 0.002 / 150  # the least worth, for each token
 _LEAST_TOKENS = 100  # a small schema still takes the model's attention
 _STRAY = 0.05  # the weight of a score in a namespace that has no other
@@ -32,7 +34,8 @@ def worthwhile(matches: Sequence[Match], catalog: Iterable[Skill]) -> list[Match
         worth = match.score * _LONE
         if size > 1:
             worth = match.score * (_STRAY + share) + _LATER * share**2 / size
-        return match.score >= _SURE or worth >= _PRICE * max(match.skill.tokens, _LEAST_TOKENS)
+        sure = _FAINT if match.signals.get("clause_share", 0) >= _CLAUSE else _SURE
+        return match.score >= sure or worth >= _PRICE * max(match.skill.tokens, _LEAST_TOKENS)
 
     # Skills that the user named stand before the one with the best score.
     best = max(range(len(matches)), key=lambda at: matches[at].score, default=0)
