@@ -103,7 +103,7 @@ def test_roles_may_come_from_the_run(fake, kind):
 
 @pytest.mark.parametrize("kind", ["langchain", "pydantic_ai", "agents", "llama_index"])
 def test_many_topics_stay_under_the_providers_limit(fake, kind):
-    topics = company.THINGS[:6]
+    topics = company.THINGS[:9]
     talk(AGENTS[kind](fake, k=30), *(f"Now, please approve the {thing}" for thing in topics))
     for thing, request in zip(topics, fake.requests, strict=True):
         assert f"approve_{thing}" in request.visible

@@ -69,17 +69,17 @@ def test_a_cache_marker_outlives_the_tool_that_had_it(fake, append):
 
 @pytest.mark.parametrize("automatic", [False, True])
 def test_a_long_addition_does_not_hide_the_cache(fake, automatic):
-    skills = [Skill(name=f"{a}_{n}", description=a) for a in ("red", "blue") for n in range(25)]
+    skills = [Skill(name=f"{a}_{n}", description=a) for a in ("red", "blue") for n in range(32)]
     options = {"system": "Be brief. " * 400} | ({"cache_control": MARKER} if automatic else {})
     router = Router(skills, encoder="bm25")
-    agent = shop.agent(fake, "anthropic", router=router, k=25, options=options)
+    agent = shop.agent(fake, "anthropic", router=router, k=32, options=options)
     for text in ("red", "blue"):
         block = {"type": "text", "text": text}
         agent.history.append({"role": "user", "content": [block]})
         block |= {} if automatic else {"cache_control": MARKER}
         agent.step()
         block.pop("cache_control", None)
-    assert len(offered(fake)) > 45
+    assert len(offered(fake)) > 32 + 20
     assert fake.requests[1].usage.read == fake.requests[0].usage.input
 
 

@@ -72,7 +72,11 @@ class SkillRouting(ToolSearch[Any]):
             request.messages = [*request.messages, record]
             ctx.messages.append(record)
             revealed = given.revealed_tool_names.union(added) - removed
-            request.model_request_parameters = replace(given, revealed_tool_names=revealed)
+            # The record alone does not take a revealed tool out of a plain `tools` list.
+            kept = [tool for tool in given.function_tools if tool.name not in removed]
+            request.model_request_parameters = replace(
+                given, revealed_tool_names=revealed, function_tools=kept
+            )
         return request
 
     def _is_routed(self, ctx: RunContext[Any], tool: ToolDefinition) -> bool:
