@@ -137,6 +137,11 @@ class Skill(BaseModel):
         """An estimate of what the schema adds to a prompt: four bytes a token."""
         return len(json.dumps(self.tool("anthropic"), ensure_ascii=False).encode()) // 4
 
+    @property
+    def service(self) -> str:
+        """Equal for skills that go together: the namespace, or else the start of the name."""
+        return self.namespace or self.name.replace("__", ".").partition(".")[0]
+
     def permits(self, roles: Collection[str]) -> bool:
         """Whether a user with these roles may have it run."""
         return self.status != "retired" and (not self.roles or any(r in self.roles for r in roles))

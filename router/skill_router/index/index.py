@@ -119,8 +119,7 @@ class Index:
     def groups(self) -> Rows:
         """Equal for skills of one namespace."""
         seen: dict[str, int] = {}
-        spaces = (s.namespace or s.name.replace("__", ".").partition(".")[0] for s in self.skills)
-        return np.array([seen.setdefault(space, len(seen)) for space in spaces], np.int64)
+        return np.array([seen.setdefault(s.service, len(seen)) for s in self.skills], np.int64)
 
     @cached_property
     def spellings(self) -> dict[str, list[int]]:

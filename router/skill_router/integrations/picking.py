@@ -14,13 +14,12 @@ from skill_router import encoders
 from skill_router.catalog import Skill
 from skill_router.errors import SkillRouterError
 from skill_router.index import Index
-from skill_router.providers.search import SEARCH, findings, search_skill
+from skill_router.providers.search import FOUND, SEARCH, findings, search_skill
 from skill_router.providers.selection import K, sticky
 from skill_router.ranking.conversation import Turn
 from skill_router.router import Router
 
 LIMIT = 128  # tools in a request, which is the most that Chat Completions takes
-FOUND = 5  # skills for a search
 _RETRY = 60  # seconds before a model that failed is tried again
 _KEPT = 16  # distinct sets of tools
 

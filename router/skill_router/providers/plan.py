@@ -9,7 +9,7 @@ from skill_router.catalog.schema import passwords
 from skill_router.providers.conversation import Conversation
 from skill_router.providers.history import Exchange, text_of
 from skill_router.providers.memory import Memory, Record
-from skill_router.providers.search import findings
+from skill_router.providers.search import FOUND, findings
 from skill_router.providers.settings import Settings
 from skill_router.providers.wires import Answer, Call, Format, Json, claude, responses
 from skill_router.providers.wires.base import View, summed
@@ -21,7 +21,6 @@ from skill_router.state.masking import without
 log = logging.getLogger("skill_router")
 
 MAX_SEARCHES = 3  # rounds of them in one call
-_FOUND = 5
 _UNANSWERED = re.compile(r"No tool output found|without `tool_result`")
 _UNASKED = "No tool call found"
 _CALL_ID = re.compile(r"\b(?:call|toolu)_[\w-]+")
@@ -36,7 +35,7 @@ class Plan:
             append = wire.appends(host, body.get("model") or "")
         self.wire, self._k, self._settings = wire, settings.k, settings
         self._talk = talk = Conversation(settings, wire, body, append)
-        self._writer = Writer(talk, body, _FOUND if self._k == "auto" else self._k or 1)
+        self._writer = Writer(talk, body, FOUND if self._k == "auto" else self._k or 1)
         self.idle = talk.idle  # there is nothing to route, so replies need no change
         # Besides searches, the wrapper answers calls to skills that this user may not see.
         names = talk.record.names | talk.box.names
@@ -139,7 +138,7 @@ class Plan:
         query = call.arguments.get("query") if isinstance(call.arguments, dict) else call.arguments
         if not isinstance(query, str) or not query.strip():
             return Answer(call.id, "Give `query`: the task to do, in a few words.", error=True)
-        found = talk.route([Turn("user", query)], _FOUND).names if talk.selector.skills else []
+        found = talk.route([Turn("user", query)], FOUND).names if talk.selector.skills else []
         found = [name for name in found if name in talk.selector.skills]
         talk.selector.offer(len(talk.history), found)
         self._note("search", query=query, found=found)

@@ -8,6 +8,7 @@ from textwrap import shorten
 from skill_router.catalog import Skill
 
 SEARCH = "search_skills"
+FOUND = 5  # skills for a search
 _OVERVIEW_LENGTH = 480
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])|[^\W\x00-\x7f]+")
 

@@ -24,13 +24,13 @@ _LATER = 0.15  # the chance that a namespace in use is needed for something else
 
 
 def worthwhile(matches: Sequence[Match], catalog: Iterable[Skill]) -> list[Match]:
-    sizes = Counter(map(_service, catalog))
+    sizes = Counter(skill.service for skill in catalog)
     shares: defaultdict[str, float] = defaultdict(float)
     for match in matches:
-        shares[_service(match.skill)] += match.score
+        shares[match.skill.service] += match.score
 
     def pays(match: Match) -> bool:
-        share, size = shares[service := _service(match.skill)], sizes[service]
+        share, size = shares[service := match.skill.service], sizes[service]
         worth = match.score * _LONE
         if size > 1:
             worth = match.score * (_STRAY + share) + _LATER * share**2 / size
@@ -45,7 +45,3 @@ def worthwhile(matches: Sequence[Match], catalog: Iterable[Skill]) -> list[Match
             if not any(state in other.skill.provides for other in kept):
                 kept += [other for other in matches if state in other.skill.provides][:1]
     return kept
-
-
-def _service(skill: Skill) -> str:
-    return skill.namespace or skill.name.replace("__", ".").partition(".")[0]

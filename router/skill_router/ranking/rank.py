@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skill_router.encoders import Encoder, cache
+from skill_router.encoders import Encoder
 from skill_router.encoders.base import Floats
 from skill_router.index import Index, language
 from skill_router.index.rows import Mask
@@ -37,13 +37,13 @@ class Ranking(NamedTuple):
         return score, {n: v for n, v in zip(signals.NAMES, values.tolist(), strict=True) if v}
 
 
-def prepare(index: Index, progress: cache.Progress | None = None) -> None:
+def prepare(index: Index) -> None:
     """Encode the catalog for each encoder that a query in its own languages will use."""
     main, second = index.encoders
     if main and index.skills and index.foreign.mean() <= 0.5:
-        index.vectors(main, progress)
+        index.vectors(main)
     if second and index.foreign.any():
-        index.vectors(second, progress)
+        index.vectors(second)
 
 
 def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
