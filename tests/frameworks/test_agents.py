@@ -10,6 +10,7 @@ import pytest
 from benchmarks.fake import Call, call
 from skill_router import Router, Skill, SkillRouterError, encoders
 from skill_router.integrations.picking import Picker, Said, Tool
+from skill_router.providers.settings import Options
 from tests.frameworks import agents_of, company
 from tests.shared import ROOT
 
@@ -134,14 +135,14 @@ def test_without_the_model_terms_decide(monkeypatch, tmp_path, caplog):
     choose = encoders.choose
     monkeypatch.setattr(encoders, "choose", lambda spec: choose(spec or tmp_path))
     tools = [Tool(f.__name__, f.__doc__, lambda: {"type": "array"}) for f in company.tools[-9:]]
-    assert Picker(k=1).pick(tools, [Said("user", WEATHER)]) == ["get_weather"]
+    assert Picker(Options(k=1), tools).pick([Said("user", WEATHER)]) == ["get_weather"]
     assert "terms alone" in caplog.text
 
 
-@pytest.mark.parametrize("options", [{"k": 0}, {"k": "5"}, {"router": company.tools}])
+@pytest.mark.parametrize("options", [{"k": -1}, {"k": "5"}, {"router": company.tools}])
 def test_a_wrong_option_is_refused_at_once(options):
     with pytest.raises(SkillRouterError, match="Give a"):
-        Picker(**options)
+        Options(**options)
 
 
 @pytest.mark.parametrize("number", range(4))

@@ -1,3 +1,5 @@
+from collections import Counter
+
 from skill_router import Match, Skill
 from skill_router.providers.worth import worthwhile
 from tests.providers import shop
@@ -5,8 +7,8 @@ from tests.providers import shop
 
 def kept(*scored):
     matches = [Match(skill, score) for skill, score in scored]
-    others = [Skill(name=f"{space}.other") for space in ("car", "bank")]
-    return [m.skill.name for m in worthwhile(matches, [*(m.skill for m in matches), *others])]
+    sizes = Counter([*(skill.service for skill, _ in scored), "car", "bank"])
+    return [match.skill.name for match in worthwhile(matches, sizes)]
 
 
 def test_a_sibling_of_the_likely_skill_is_worth_more_than_a_stray_one():
@@ -20,10 +22,10 @@ def test_a_large_schema_needs_a_higher_score():
     assert kept((Skill(name="a"), 0.9), (large, 0.02), (Skill(name="b"), 0.01)) == ["a", "b"]
 
 
-def test_named_skills_and_prerequisites_need_no_score():
+def test_prerequisites_need_no_score():
     buy, login = Skill(name="buy", requires=["user"]), Skill(name="login", provides=["user"])
-    scored = (Skill(name="named"), 0), (buy, 1), (login, 0), (Skill(name="unlikely"), 0)
-    assert kept(*scored) == ["named", "buy", "login"]
+    scored = (buy, 1), (login, 0), (Skill(name="unlikely"), 0)
+    assert kept(*scored) == ["buy", "login"]
 
 
 def test_a_greeting_adds_nothing(fake, wire):

@@ -6,14 +6,15 @@ from functools import partial
 from typing import Any
 
 from skill_router.errors import needs_extra
-from skill_router.integrations.picking import Picker, Said, Tool
-from skill_router.providers.search import SEARCH
-from skill_router.providers.selection import K
+from skill_router.integrations.picking import Picker, Roles, Said, Tool, by_context, permits
+from skill_router.providers.search import SEARCH, findings, search_skill
+from skill_router.providers.settings import Options
+from skill_router.providers.stock import K
 from skill_router.router import Router
 
 with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
-    from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, convert_to_messages
     from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -31,27 +32,22 @@ class SkillRouterMiddleware(AgentMiddleware[Any, Any, Any]):
         router: Router | None = None,
         *,
         k: K = "auto",
-        roles: Collection[str] | Callable[[Any], Collection[str]] = (),
+        roles: Roles = (),
         always: Collection[str] = (),
-        search: bool = False,
+        search: bool = True,
     ) -> None:
-        self._picker = Picker(router, k, roles, always)
-        self._search = search
-        self.tools = []
-        if search:
-            skill = self._picker.search_tool()
-            # `wrap_tool_call` answers it, since that sees the agent's other tools.
-            self.tools = [
-                StructuredTool(
-                    name=SEARCH, description=skill.description, args_schema=skill.parameters
-                )
-            ]
+        self._options = by_context(router, k, roles, always)
+        # `wrap_tool_call` answers the search, since that sees the agent's other tools.
+        skill = search_skill(())
+        self._search = StructuredTool(
+            name=SEARCH, description=skill.description, args_schema=skill.parameters
+        )
+        self.tools = [self._search] if search else []
 
-    def select(
-        self, tools: Sequence[Any], messages: Sequence[AnyMessage], context: Any = None
-    ) -> list[Any]:
+    def select(self, tools: Sequence[Any], messages: Any, context: Any = None) -> list[Any]:
         """The tools to bind, for a node of a graph of your own. Dicts always pass through."""
-        return self._select(tools, messages, self._picker.within(context))
+        messages = convert_to_messages([messages] if isinstance(messages, str) else messages)
+        return self._select(tools, messages, self._options(context))
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
         return handler(self._routed(request))
@@ -70,42 +66,47 @@ class SkillRouterMiddleware(AgentMiddleware[Any, Any, Any]):
         return await asyncio.to_thread(self._answer, request) or await handler(request)
 
     def _routed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        picker, forced = self._picker.within(request.runtime.context), request.tool_choice
+        options, forced = self._options(request.runtime.context), request.tool_choice
         if isinstance(forced, dict):
             forced = forced.get("function", forced).get("name")
-        return request.override(tools=self._select(request.tools, request.messages, picker, forced))
+        tools = self._select(request.tools, request.messages, options, forced)
+        return request.override(tools=tools)
 
     def _select(
-        self, tools: Sequence[Any], messages: Sequence[Any], picker: Picker, forced: Any = None
+        self, tools: Sequence[Any], messages: Sequence[Any], options: Options, forced: Any = None
     ) -> list[Any]:
-        own = self._own(tools)
-        others = [t for t in tools if not isinstance(t, BaseTool) or t.name not in own]
-        names = picker.pick(_described(own), _said(messages), len(others) + 1)
-        if forced in own and forced not in names and picker.permits(forced):
+        own, picker = self._picker(tools, options)
+        others = [tool for tool in tools if isinstance(tool, dict)]
+        if picker.menu.routed and any(tool is self._search for tool in tools):
+            about = picker.menu.search_tool.description
+            others.append(self._search.model_copy(update={"description": about}))
+        names = picker.pick(_said(messages), len(others) + 1)
+        if forced in own and forced not in names and permits(options, forced):
             names.append(forced)
         return [*others, *(own[name] for name in names)]
 
-    def _own(self, tools: Sequence[Any]) -> dict[str, BaseTool]:
-        named = {tool.name: tool for tool in tools if isinstance(tool, BaseTool)}
-        return {name: tool for name, tool in named.items() if not (self._search and name == SEARCH)}
+    def _picker(self, tools: Sequence[Any], options: Options) -> tuple[dict[str, Any], Picker]:
+        routed = [t for t in tools if not isinstance(t, dict) and t is not self._search]
+        described = [*map(_described, routed)]
+        own = {about.name: tool for about, tool in zip(described, routed, strict=True)}
+        return own, Picker(options, described)
 
     def _answer(self, request: ToolCallRequest) -> ToolMessage | None:
-        call, picker = request.tool_call, self._picker.within(request.runtime.context)
+        call, options = request.tool_call, self._options(request.runtime.context)
         reply = partial(ToolMessage, tool_call_id=call["id"], name=call["name"])
-        if not picker.permits(call["name"]):
+        if not permits(options, call["name"]):
             return reply(f"No tool named {call['name']!r} is available.", status="error")
-        if self._search and call["name"] == SEARCH:
-            tools = _described(self._own(request.runtime.tools))
-            return reply(picker.findings(tools, str(call["args"].get("query", ""))))
+        if request.tool is self._search:
+            _, picker = self._picker(request.runtime.tools, options)
+            return reply(findings(picker.search(str(call["args"].get("query", "")))))
         return None
 
 
-def _described(tools: dict[str, BaseTool]) -> list[Tool]:
-    return [Tool(name, tool.description, partial(_schema, tool)) for name, tool in tools.items()]
-
-
-def _schema(tool: BaseTool) -> Any:
-    return convert_to_openai_tool(tool)["function"].get("parameters", {})
+def _described(tool: Any) -> Tool:
+    """A tool, or a function or class, which `bind_tools` takes too."""
+    named = isinstance(tool, BaseTool)
+    name, about = (tool.name, tool.description) if named else (tool.__name__, tool.__doc__ or "")
+    return Tool(name, about, lambda: convert_to_openai_tool(tool)["function"].get("parameters", {}))
 
 
 def _said(messages: Sequence[Any]) -> Iterator[Said]:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from skill_router.errors import SkillRouterError, needs_extra
-from skill_router.integrations.picking import Picker, Said, Tool
-from skill_router.providers.search import SEARCH
-from skill_router.providers.selection import K
+from skill_router.integrations.picking import Picker, Said, Tool, permits
+from skill_router.providers.search import SEARCH, findings
+from skill_router.providers.settings import Options
+from skill_router.providers.stock import K
 from skill_router.ranking.conversation import read
 from skill_router.router import Router
 
@@ -36,26 +37,30 @@ class SkillRetriever(ObjectRetriever[BaseTool]):
         k: K = "auto",
         roles: Collection[str] = (),
         always: Collection[str] = (),
-        search: bool = False,
+        search: bool = True,
     ) -> None:
-        self._picker = picker = Picker(router, k, roles, always)
+        self._options = Options(router, k, roles, always)
         self._tools: dict[str, BaseTool] = {}
         for given in tools:
             tool = given if isinstance(given, BaseTool) else FunctionTool.from_defaults(given)
             if self._tools.setdefault(name := tool.metadata.get_name(), tool) is not tool:
                 raise SkillRouterError(f"Two tools are named {name!r}. Rename one.")
-        self._described = described = [
+        self._described = [
             Tool(name, tool.metadata.description, tool.metadata.get_parameters_dict)
             for name, tool in self._tools.items()
         ]
         self._fixed: list[BaseTool] = []
-        if search:
+        if search and SEARCH not in self._tools and (menu := self._picker().menu).routed:
 
-            async def search_skills(query: str) -> str:
-                return await asyncio.to_thread(picker.findings, described, query)
+            def search_skills(query: str) -> str:
+                return findings(self._picker().search(query))
 
-            about = picker.search_tool(described).description
+            about = menu.search_tool.description
             self._fixed = [FunctionTool.from_defaults(search_skills, SEARCH, about)]
+
+    def _picker(self) -> Picker:
+        """A new one each time, since the router may have been reloaded."""
+        return Picker(self._options, self._described)
 
     def retrieve(self, str_or_query_bundle: QueryType) -> list[BaseTool]:
         return self._retrieve(str(str_or_query_bundle), [])
@@ -70,9 +75,9 @@ class SkillRetriever(ObjectRetriever[BaseTool]):
 
     def _retrieve(self, query: str, history: Sequence[ChatMessage]) -> list[BaseTool]:
         said = list(_said(history)) or [Said("user", query)]
-        names = self._picker.pick(self._described, said, _OWN_TOOLS)
+        names = self._picker().pick(said, _OWN_TOOLS)
         # To run a tool, an agent asks again with the tool's name.
-        if query in self._tools and query not in names and self._picker.permits(query):
+        if query in self._tools and query not in names and permits(self._options, query):
             names.append(query)
         return [*self._fixed, *(self._tools[name] for name in names)]
 

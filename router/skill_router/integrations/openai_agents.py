@@ -1,17 +1,20 @@
 """For the OpenAI Agents SDK. Only its model sees both the tools and the whole conversation."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from contextlib import aclosing
 from inspect import signature
 from typing import Any
 
-from skill_router.errors import needs_extra
-from skill_router.integrations.picking import Picker, Said, Tool
+from skill_router.errors import SkillRouterError, needs_extra
+from skill_router.integrations.picking import Picker, Said, Tool, permits
 from skill_router.providers.search import SEARCH, search_skill
-from skill_router.providers.selection import K
+from skill_router.providers.settings import Options
+from skill_router.providers.stock import K
 from skill_router.ranking.conversation import read
 from skill_router.router import Router
+from skill_router.state import MemoryStore
 
 with needs_extra("openai-agents"):
     from agents import (
@@ -32,8 +35,8 @@ def search_skills(query: str) -> str:
     return "The tools that match best are now among yours."
 
 
-_REMEMBERED = 4096  # responses, or conversations, that the provider holds
-_held: dict[str, tuple[Said, ...]] = {}
+_held = MemoryStore()  # the turns of responses and conversations that the provider holds
+_LIFETIME = 30 * 86_400
 _CALL = signature(Model.get_response)
 _FORWARDED = {
     name
@@ -55,8 +58,8 @@ class RoutedModel(Model):
         always: Collection[str] = (),
     ) -> None:
         if not isinstance(model, Model):
-            raise TypeError("Give a Model. For a model's name, use RoutedProvider.")
-        self._model, self._picker = model, Picker(router, k, roles, always)
+            raise SkillRouterError(f"{model!r:.80} is no Model. For a name, use RoutedProvider.")
+        self._model, self._options = model, Options(router, k, roles, always)
         vars(self).update({name: getattr(model, name) for name in _FORWARDED})
 
     def __getattr__(self, name: str) -> Any:
@@ -79,39 +82,36 @@ class RoutedModel(Model):
                     self._note(call, history, event.response.id, event.response.output)
                 yield event
 
-    def _routed(self, args: Any, kwargs: Any) -> tuple[dict[str, Any], tuple[Said, ...]]:
+    def _routed(self, args: Any, kwargs: Any) -> tuple[dict[str, Any], list[Said]]:
         call = dict(_CALL.bind_partial(self, *args).arguments, **kwargs)
         del call["self"]
-        picker, earlier = (
-            self._picker,
-            call.get("conversation_id") or call.get("previous_response_id"),
-        )
-        history = (*_held.get(earlier or "", ()), *_said(call["input"]))
-        tools = [
-            t for t in call["tools"] if not isinstance(t, FunctionTool) or picker.permits(t.name)
-        ]
+        earlier = _held.get(call.get("conversation_id") or call.get("previous_response_id") or "")
+        history = [*map(Said._make, json.loads(earlier or "[]")), *_said(call["input"])]
+        options, given = self._options, call["tools"]
+        tools = [t for t in given if not isinstance(t, FunctionTool) or permits(options, t.name)]
         own = {tool.name: tool for tool in tools if _is_routed(tool)}
         others = [tool for tool in tools if not _is_routed(tool)]
         described = [Tool(t.name, t.description, t.params_json_schema.copy) for t in own.values()]
-        names = picker.pick(described, history, len(others) + len(call["handoffs"]) + 1)
+        picker = Picker(options, described)
+        names = picker.pick(history, len(others) + len(call["handoffs"]) + 1)
         forced = call["model_settings"].tool_choice
         if isinstance(forced, str) and forced in own and forced not in names:
             names.append(forced)
+        # Providers refuse these settings without a tool, which small talk would leave them.
+        if not names and (forced or call["model_settings"].parallel_tool_calls is not None):
+            names = [*picker.search(history[-1].text if history else ""), *own][:1]
         return call | {"tools": [*others, *(own[name] for name in names)]}, history
 
     def _note(self, call: dict[str, Any], history: Any, response: str | None, output: Any) -> None:
         """A later request may bring only what is new, and the id of this one."""
         self._check(output)
         if key := call.get("conversation_id") or response:
-            _held.pop(key, None)
-            _held[key] = (*history, *_said(output))
-            if len(_held) > _REMEMBERED:
-                _held.pop(next(iter(_held)), None)
+            _held.put(key, json.dumps([*history, *_said(output)], default=str), _LIFETIME)
 
     def _check(self, output: Iterable[Any]) -> None:
         """The runner would run any tool of the agent, shown or not."""
         for item in output:
-            if item.type == "function_call" and not self._picker.permits(item.name):
+            if item.type == "function_call" and not permits(self._options, item.name):
                 raise ModelBehaviorError(f"Tool {item.name} is not available to this user.")
 
 
@@ -127,10 +127,11 @@ class RoutedProvider(ModelProvider):
         roles: Collection[str] = (),
         always: Collection[str] = (),
     ) -> None:
-        self._provider, self._picker = provider or MultiProvider(), Picker(router, k, roles, always)
+        self._provider = provider or MultiProvider()
+        self._options = Options(router, k, roles, always)
 
     def get_model(self, model_name: str | None) -> Model:
-        return RoutedModel(self._provider.get_model(model_name), **vars(self._picker))
+        return RoutedModel(self._provider.get_model(model_name), **vars(self._options))
 
     async def aclose(self) -> None:
         await self._provider.aclose()

@@ -1,13 +1,14 @@
 """A capability for Pydantic AI, on its own tool search, which knows each provider's cache."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from skill_router.errors import needs_extra
-from skill_router.integrations.picking import LIMIT, Picker, Said, Tool
-from skill_router.providers.selection import K
+from skill_router.integrations.picking import Picker, Roles, Said, Tool, by_context, permits
+from skill_router.providers.stock import K
+from skill_router.providers.wires.chat import MAX_TOOLS
 from skill_router.router import Router
 
 with needs_extra("pydantic-ai"):
@@ -29,10 +30,10 @@ class SkillRouting(ToolSearch[Any]):
         router: Router | None = None,
         *,
         k: K = "auto",
-        roles: Collection[str] | Callable[[Any], Collection[str]] = (),
+        roles: Roles = (),
         always: Collection[str] = (),
     ) -> None:
-        self._picker = Picker(router, k, roles, always)
+        self._router, self._options = router, by_context(router, k, roles, always)
         super().__init__(strategy=self._search, tools=self._is_routed)
 
     @classmethod
@@ -46,8 +47,8 @@ class SkillRouting(ToolSearch[Any]):
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
-        picker = self._picker.within(ctx.deps)
-        return [tool for tool in tool_defs if picker.permits(tool.name)]
+        options = self._options(ctx.deps)
+        return [tool for tool in tool_defs if permits(options, tool.name)]
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -55,14 +56,13 @@ class SkillRouting(ToolSearch[Any]):
         request = await super().before_model_request(ctx, request_context)
         given = request.model_request_parameters
         tools = _described(tool for tool in given.function_tools if tool.with_native)
-        others = sum(not tool.defer_loading for tool in given.function_tools) + len(
-            given.output_tools
-        )
-        picker = self._picker.within(ctx.deps)
-        wanted = await asyncio.to_thread(picker.pick, tools, _said(request.messages), others)
+        others = sum(not tool.defer_loading for tool in given.function_tools)
+        others += len(given.output_tools)
+        picker = await asyncio.to_thread(Picker, self._options(ctx.deps), tools)
+        wanted = await asyncio.to_thread(picker.pick, _said(request.messages), others)
         shown = given.revealed_tool_names & {tool.name for tool in tools}
         added = [name for name in wanted if name not in shown]
-        removed = shown - {*wanted} if len(shown) + len(added) + others > LIMIT else set()
+        removed = shown - {*wanted} if len(shown) + len(added) + others > MAX_TOOLS else set()
         if added or removed:
             # In the history, so that later requests repeat this one up to here.
             change = messages.ToolAvailabilityDeltaPart(
@@ -80,14 +80,14 @@ class SkillRouting(ToolSearch[Any]):
         return request
 
     def _is_routed(self, ctx: RunContext[Any], tool: ToolDefinition) -> bool:
-        return not self._picker.router or self._picker.router.find(tool.name) is not None
+        return not self._router or self._router.find(tool.name) is not None
 
     async def _search(
         self, ctx: RunContext[Any], queries: Sequence[str], tools: Sequence[ToolDefinition]
     ) -> list[str]:
         """The best of each query first."""
-        picker, described = self._picker.within(ctx.deps), _described(tools)
-        found = [await asyncio.to_thread(picker.search, described, query) for query in queries]
+        picker = await asyncio.to_thread(Picker, self._options(ctx.deps), _described(tools))
+        found = [await asyncio.to_thread(picker.search, query) for query in queries]
         ranked = sorted((rank, name) for names in found for rank, name in enumerate(names))
         return list(dict.fromkeys(name for _, name in ranked))
 

@@ -59,19 +59,24 @@ def wrap(
             a `redis://` URL or the path of a SQLite file.
         log: A file in which to record what was asked, offered, searched for and called.
     """
-    from skill_router.providers.settings import Settings, Shelf
-    from skill_router.router import Router
+    from skill_router.providers.settings import Settings
 
     if not all(hasattr(type(client), name) for name in ("request", "copy", "base_url")):
         raise SkillRouterError(
             f"Cannot wrap {client!r:.80}. Give a client of the openai or anthropic package, "
             "such as OpenAI() or AsyncAnthropic()."
         )
-    if router is not None and not isinstance(router, Router):
-        raise SkillRouterError(f"router is {router!r:.80}. Give a Router, such as Router(tools).")
     log = log if log is None or isinstance(log, CallLog) else CallLog(log)
     settings = Settings(
-        router, k, roles, always, append, budget, open_store(store), on_route, log, Shelf(router)
+        router,
+        k,
+        roles,
+        always,
+        append=append,
+        budget=budget,
+        store=open_store(store),
+        on_route=on_route,
+        log=log,
     )
     if any(kind.__name__.endswith("AnthropicBedrock") for kind in type(client).__mro__):
         client = _speaking_sse(client)

@@ -1,7 +1,6 @@
 """The caller's conversation as the provider knows it: with its searches and its offered skills."""
 
 import json
-import logging
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,13 +8,11 @@ from skill_router.catalog import alias_of
 from skill_router.errors import SkillRouterError
 from skill_router.providers.history import Exchange, Keys, exchanges
 from skill_router.providers.memory import Memory, Record
-from skill_router.providers.selection import K, Selector, remembered, standing
+from skill_router.providers.selection import Selector
 from skill_router.providers.settings import Settings
+from skill_router.providers.toolbox import Toolbox
 from skill_router.providers.wires import Answer, Format, Json, claude
 from skill_router.ranking.conversation import Turn, read
-from skill_router.router import Route
-
-log = logging.getLogger("skill_router")
 
 ON_SERVER = -1  # the request number of a skill that an earlier, server-held request appended
 _RECENT_TURNS, _RECENT_LENGTH = 12, 3000
@@ -30,43 +27,37 @@ class Conversation:
         found = self.memory.recall(self.held) if self.held else None
         self.lost = bool(self.held and not found)
         tools = self.memory.get(found.tools) if found and found.tools else body.get("tools")
-        self.box = box = settings.shelf.take(wire, tools)
-        routed = box.skills or found or (self.held and "thread" in body)
+        self.box = box = Toolbox.of(wire, settings.router, tools)
+        routed = box.by_alias or found or (self.held and "thread" in body)
         self.idle = not routed or ("functions" in body and not body.get("tools"))
-        self.roles = tuple(settings.roles)
-        self.skills, search = box.visible(self.roles)
-        self.standing = standing(self.skills, settings.always, settings.k)
+        self.menu = menu = settings.menu(box.stock)
+        roles = list(settings.roles)
 
         self._given = exchanges(wire, self._items())
         known = -1
         if not self.held and not self.idle:
-            self._keys = Keys(wire, self._given, body, [wire.name, append, self.roles])
+            self._keys = Keys(wire, self._given, body, [wire.name, append, roles])
             known, found = self._latest()
         self.record = record = found or Record(append, [])
-        if not record.search or record.roles != list(self.roles):
-            record.roles, record.search = list(self.roles), search.description
+        if not record.search or record.roles != roles:
+            record.roles, record.search = roles, menu.search_tool.description
+        # A loop may change its tools in the middle of a turn, as in handing over to another agent.
+        record.selection.stale |= record.menu not in ("", menu.key)
+        record.menu = menu.key
         # A thread's tools are fixed, and one that is not remembered cannot be created again.
         frozen = self.lost and "thread" in body and not append
         self.selector = Selector(
-            self.route,
-            {} if frozen else {n: s for n, s in self.skills.items() if n not in self.standing},
+            menu,
+            {} if frozen else menu.routed,
             settings.k,
-            record.append,
+            room=wire.max_tools - len(box.passed) - len(menu.standing) - 1,
+            append=record.append,
             budget=None if self.held and record.append else settings.budget,
-            room=wire.max_tools - len(box.passed) - len(self.standing) - 1,
             selection=record.selection,
         )
         self.history: list[Exchange] = []
         self.turns = [Turn(role, text, tuple(calls)) for role, text, calls in record.recent]
         self._replay(known)
-
-    def route(self, turns: Sequence[Turn], k: K) -> Route:
-        for router in self.box.routers():
-            try:
-                return remembered(router(), turns, k, self.roles, tuple(self.standing))
-            except Exception:
-                log.exception("Routing failed, so the request goes out with a simpler selection")
-        return Route(())
 
     def _items(self) -> list[Json]:
         """A copy of the caller's history, under the names that the provider knows."""
@@ -151,7 +142,7 @@ class Conversation:
         record.recent = [Turn("assistant", "", older)]
         record.recent += [t._replace(text=t.text[:_RECENT_LENGTH]) for t in turns[-_RECENT_TURNS:]]
         record.hidden, record.due = {}, due
-        aliases = map(alias_of, (*self.standing, *selection.names))
+        aliases = map(alias_of, (*self.menu.standing, *selection.names))
         record.names |= {
             alias: self.box.names[alias] for alias in aliases if alias in self.box.names
         }

@@ -25,6 +25,7 @@ class Record:
     roles: list[str]
     id: str = field(default_factory=lambda: token_hex(8))  # for the call log
     search: str = ""  # the search tool's description, which must outlive a change of catalog
+    menu: str = ""  # the key of the skills that it was selected from
     selection: Selection = field(default_factory=Selection)
     # For an exchange with a search in it: what was really said, and the answers still due.
     hidden: dict[str, tuple[list[Exchange], list[Answer]]] = field(default_factory=dict)

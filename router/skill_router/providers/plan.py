@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import ChainMap
 from time import perf_counter
 from typing import Any, Literal
 
@@ -11,10 +12,10 @@ from skill_router.providers.history import Exchange, text_of
 from skill_router.providers.memory import Memory, Record
 from skill_router.providers.search import FOUND, findings
 from skill_router.providers.settings import Settings
+from skill_router.providers.toolbox import Toolbox
 from skill_router.providers.wires import Answer, Call, Format, Json, claude, responses
 from skill_router.providers.wires.base import View, summed
 from skill_router.providers.writer import Writer
-from skill_router.ranking.conversation import Turn
 from skill_router.router import Match, Route
 from skill_router.state.masking import without
 
@@ -38,9 +39,9 @@ class Plan:
         self._writer = Writer(talk, body, FOUND if self._k == "auto" else self._k or 1)
         self.idle = talk.idle  # there is nothing to route, so replies need no change
         # Besides searches, the wrapper answers calls to skills that this user may not see.
-        names = talk.record.names | talk.box.names
-        permitted = {skill.alias for skill in talk.skills.values()} | talk.box.taken
-        self.view = View(names, {talk.box.search, *(names.keys() - permitted)})
+        box, earlier = talk.box, talk.record.names
+        gone = {alias for alias in earlier if alias not in box.names and alias not in box.taken}
+        self.view = View(ChainMap(box.names, earlier), {box.search, *gone, *talk.menu.forbidden})
         self.may_search = wire.can_search(body)
         self.spent: Json | None = None  # the usage of replies that the caller does not get
         self.rounds = 0
@@ -62,7 +63,7 @@ class Plan:
         log.info("Offering %s, which saves about %d tokens", route.names, route.tokens_saved)
         if talk.query and not self.rounds:
             fields = {"tokens": route.tokens, "tokens_saved": route.tokens_saved, "ms": self._ms}
-            version = talk.box.version
+            version = self._settings.router and self._settings.router.version
             self._note("route", query=talk.query, offered=route.names, catalog=version, **fields)
         return route
 
@@ -78,8 +79,8 @@ class Plan:
         asked = max((at for at, turn in enumerate(talk.turns) if turn.role == "user"), default=-1)
         ranked = talk.selector.ranked(talk.turns[: asked + 1]) if talk.selector.skills else ()
         matches = {match.skill.name: match for match in ranked if match.skill.name in offered}
-        matches |= {name: Match(talk.skills[name]) for name in offered if name not in matches}
-        return Route(tuple(matches.values()), sum(skill.tokens for skill in talk.skills.values()))
+        matches |= {name: Match(talk.menu.skills[name]) for name in offered if name not in matches}
+        return Route(tuple(matches.values()), talk.menu.tokens)
 
     def mend(self, refusal: str) -> bool:
         """After a 400 that lost state may have caused, change the request. True to send it."""
@@ -138,13 +139,13 @@ class Plan:
         query = call.arguments.get("query") if isinstance(call.arguments, dict) else call.arguments
         if not isinstance(query, str) or not query.strip():
             return Answer(call.id, "Give `query`: the task to do, in a few words.", error=True)
-        found = talk.route([Turn("user", query)], FOUND).names if talk.selector.skills else []
-        found = [name for name in found if name in talk.selector.skills]
+        skills = talk.menu.search(query) if talk.selector.skills else []
+        found = [skill.name for skill in skills]
         talk.selector.offer(len(talk.history), found)
         self._note("search", query=query, found=found)
         log.info("The model searched, and found %s", found)
         last = "\nThat was the last search for now." if self.rounds == MAX_SEARCHES - 1 else ""
-        return Answer(call.id, findings(talk.skills[name] for name in found) + last)
+        return Answer(call.id, findings({skill.alias: skill for skill in skills}) + last)
 
     def remember(self, shown_id: str | None) -> None:
         """Store the conversation under whatever the caller's next request may know it by."""
@@ -166,10 +167,9 @@ class Stored:
 
     def __init__(self, settings: Settings, wire: Format, reply_id: str) -> None:
         record = Memory(settings.store).recall(reply_id) or Record(False, [])
-        box = settings.shelf.take(wire, None)
-        names = box.names | record.names
+        box = Toolbox.of(wire, settings.router, None)
         self.wire, self.upstream = wire, record.upstream or reply_id
-        self.view = View(names, [box.search] if record.search else [])
+        self.view = View(ChainMap(record.names, box.names), [box.search] if record.search else [])
 
     def advance(self, reply: Json, streamed: bool = False) -> bool:
         return False

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from textwrap import shorten
 
 from skill_router.catalog import Skill
@@ -43,7 +43,7 @@ def search_skill(skills: Iterable[Skill], name: str = SEARCH) -> Skill:
     )
 
 
-def findings(skills: Iterable[Skill]) -> str:
-    """The result of a search whose skills have been offered."""
-    lines = [f"- {skill.alias}: {shorten(skill.description, 80)}".rstrip(": ") for skill in skills]
+def findings(found: Mapping[str, Skill]) -> str:
+    """The result of a search whose skills have been offered, each under this name."""
+    lines = [f"- {name}: {shorten(s.description, 80)}".rstrip(": ") for name, s in found.items()]
     return "\n".join(["You can now call:", *lines]) if lines else "No tool was found."

@@ -1,26 +1,28 @@
 """Which skills a conversation has been offered: a set that changes as seldom as recall allows."""
 
+import json
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from itertools import accumulate
+from typing import Any
 
 from skill_router.catalog import Skill
+from skill_router.providers.settings import Options
+from skill_router.providers.stock import K, Menu, Stock, shelved
+from skill_router.providers.wires.chat import MAX_TOOLS
 from skill_router.providers.worth import CANDIDATES, worthwhile
 from skill_router.ranking import smalltalk
 from skill_router.ranking.conversation import Turn, read
 from skill_router.ranking.query import Query
-from skill_router.router import Match, Route, Router
+from skill_router.router import Match, Router
 
 log = logging.getLogger("skill_router")
 
-K = int | Literal["auto"]
 BUDGET = 20_000
 _NEED = 0.1  # the share of a turn's score that is worth a cache miss
-_REMEMBERED = 256
-_routes: WeakKeyDictionary[Router, dict[Any, Route]] = WeakKeyDictionary()
+_DAY = 86_400
 
 
 @dataclass
@@ -62,12 +64,12 @@ class Selection:
 class Selector:
     """Grows a selection, request by request. The result depends on the history alone."""
 
-    route: Callable[[Sequence[Turn], K], Route]
+    menu: Menu
     skills: Mapping[str, Skill]  # those that may be added
     k: K
+    room: int
     append: bool = False  # whether an addition keeps the cache
     budget: int | None = BUDGET
-    room: int = 128
     selection: Selection = field(default_factory=Selection)
 
     def ask(self, request: int, turns: Sequence[Turn], new: Sequence[Turn]) -> None:
@@ -77,18 +79,18 @@ class Selector:
             self.selection.stale = False
 
     def ranked(self, turns: Sequence[Turn]) -> Sequence[Match]:
-        return self.route(turns, CANDIDATES if self.k == "auto" else self.k).matches
+        return self.menu.route(turns, CANDIDATES if self.k == "auto" else self.k).matches
 
     def _wanted(self, turns: Sequence[Turn]) -> list[str]:
         offered = set(self.selection.names)
         may_skip = offered or self.k == "auto"
         if may_skip and smalltalk.idle(Query.of(turns)) and self.k != 0:
-            likely = self.route(turns, "auto").names
+            likely = self.menu.route(turns, "auto").names
             if not any(name in self.skills for name in likely):
                 return []
         matches = [match for match in self.ranked(turns) if match.skill.name in self.skills]
         if self.k == "auto":
-            matches = worthwhile(matches, self.skills.values())
+            matches = worthwhile(matches, self.menu.services)
         if offered and not self.append:
             # Changing a plain list bills the whole conversation again, so it takes a real need.
             lacking = [match for match in matches if match.skill.name not in offered]
@@ -123,19 +125,6 @@ class Selector:
         self.selection.stale = True
 
 
-def remembered(
-    router: Router, turns: Sequence[Turn], k: K, roles: tuple[str, ...], always: tuple[str, ...]
-) -> Route:
-    """A route, ranked once however often its conversation is recomputed."""
-    routes = _routes.setdefault(router, {})
-    key = router.version, hash(tuple(turns)), k, roles, always
-    if (route := routes.get(key)) is None:
-        if len(routes) >= _REMEMBERED:
-            routes.clear()
-        route = routes[key] = router.route(turns, k, roles=roles, always=always)
-    return route
-
-
 def sticky(
     router: Router,
     messages: Any,
@@ -143,32 +132,34 @@ def sticky(
     *,
     roles: Collection[str] = (),
     always: Collection[str] = (),
-    limit: int = 128,
+    limit: int = MAX_TOOLS,
 ) -> list[Skill]:
     """The skills for a plain `tools` list: at most `limit`, in a stable order.
 
     A tool result, or a turn that raises no new need, gives the same list as the request before.
     It holds every skill that the history calls.
     """
-    visible = {name: skill for name, skill in router.skills.items() if skill.visible(roles)}
-    fixed = standing(visible, always, k)
-    rest = {name: skill for name, skill in visible.items() if name not in fixed}
-    selector = Selector(
-        partial(remembered, router, roles=tuple(roles), always=tuple(fixed)),
-        rest,
-        k,
-        room=limit - len(fixed),
-    )
-    turns, start = read(messages), 0
-    for at, turn in enumerate([*turns, Turn("assistant", "", ())]):
-        if turn.role == "assistant":
+    options = Options(router, k, roles, always)
+    stock = shelved(router, Stock, lambda: Stock(router.skills.values(), weakref.ref(router)))
+    turns = [
+        turn._replace(calls=tuple(skill.name for skill in map(router.find, turn.calls) if skill))
+        for turn in read(messages)
+    ]
+    return replayed(options.menu(stock), turns, k, limit)
+
+
+def replayed(menu: Menu, turns: Sequence[Turn], k: K, limit: int) -> list[Skill]:
+    """What a conversation has gathered, going on from its last reply that is remembered."""
+    selector = Selector(menu, menu.routed, k, limit - len(menu.standing))
+    keys = [*map(str, accumulate(turns, lambda *link: hash(link), initial=hash((k, limit))))]
+    known = ((at, menu.selections.get(keys[at])) for at in range(len(turns), 0, -1))
+    start, saved = next(((at, saved) for at, saved in known if saved), (0, "{}"))
+    selector.selection = Selection(**json.loads(saved))
+    for at in range(start, len(turns)):
+        if turns[at].role == "assistant":
             selector.ask(at, turns[:at], turns[start:at])
-            selector.called(at, (skill.name for name in turn.calls if (skill := router.find(name))))
+            selector.called(at, turns[at].calls)
             start = at + 1
-    return [visible[name] for name in (*fixed, *selector.selection.names)]
-
-
-def standing(visible: Mapping[str, Skill], always: Collection[str], k: K) -> list[str]:
-    """The skills that go out on every turn: the pinned ones, or all if there are only K."""
-    pinned = [n for n, s in visible.items() if s.always or n in always or s.alias in always]
-    return list(visible) if len(visible) - len(pinned) <= (5 if k == "auto" else k) else pinned
+    menu.selections.put(keys[start], json.dumps(vars(selector.selection)), _DAY)
+    selector.ask(len(turns), turns, turns[start:])
+    return [menu.skills[name] for name in (*menu.standing, *selector.selection.names)]

@@ -35,7 +35,7 @@ class Writer:
         for entry in list(entries):
             named = wire.named(entry)
             skill = talk.box.by_alias.get(alias_of(named.get("name") or ""))
-            if skill and skill.name in talk.skills:
+            if skill and skill.name in talk.menu.skills:
                 named["name"] = skill.alias
                 forced.append(skill.name)
             elif skill:
@@ -46,8 +46,8 @@ class Writer:
             "required",
             "any",
         )
-        if required and not (selection.names or talk.standing):
-            selector.offer(last, talk.route(talk.turns, k).names or list(selector.skills)[:k])
+        if required and not (selection.names or talk.menu.standing):
+            selector.offer(last, talk.menu.route(talk.turns, k).names or list(selector.skills)[:k])
         selector.offer(last, forced)
         if forced and talk.record.append and not wire.forces_appended(self.body.get("model", "")):
             if set(forced).isdisjoint(selection.at(ON_SERVER)):
@@ -67,8 +67,8 @@ class Writer:
 
     def offered(self) -> list[str]:
         talk = self._talk
-        names = dict.fromkeys([*talk.standing, *talk.selector.selection.names])
-        return [name for name in names if name in talk.skills]
+        names = dict.fromkeys([*talk.menu.standing, *talk.selector.selection.names])
+        return [name for name in names if name in talk.menu.skills]
 
     def write(self) -> tuple[Json, list[str]]:
         """The next body to send, and the betas that it needs."""
@@ -104,15 +104,16 @@ class Writer:
         return written
 
     def _definitions(self, names: list[str]) -> list[Json]:
-        return [self._talk.box.definition(self._talk.skills[name]) for name in names]
+        return [self._talk.box.definition(self._talk.menu.skills[name]) for name in names]
 
     def _list_tools(self, body: Json) -> None:
         """What never changes comes first: the caller's other tools, the search, pinned skills."""
         talk, box = self._talk, self._talk.box
         tools = [dict(tool) for tool in box.passed]
         if talk.selector.skills and self._wire.can_search(body):
-            tools.append(box.visible(talk.roles)[1].tool(self._wire.name))
-            self._wire.named(tools[-1])["description"] = talk.record.search
+            search = talk.menu.search_tool.tool(self._wire.name)
+            self._wire.named(search).update(name=box.search, description=talk.record.search)
+            tools.append(search)
         tools += self._definitions([name for name in self.offered() if name not in self.appended])
         if box.marker and (cacheable := [t for t in tools if not t.get("defer_loading")]):
             cacheable[-1]["cache_control"] = box.marker

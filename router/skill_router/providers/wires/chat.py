@@ -14,6 +14,8 @@ from skill_router.providers.wires.base import (
     summed,
 )
 
+MAX_TOOLS = 128  # in one request
+
 
 class ChatRelay(Relay):
     def begin(self, spent: Json | None) -> None:
@@ -100,7 +102,7 @@ def _extend(whole: Json, delta: Json) -> None:
 
 class Chat(Format):
     name = "chat"
-    max_tools = 128
+    max_tools = MAX_TOOLS
     relay = ChatRelay
 
     def said(self, reply: Json) -> list[Json]:
