@@ -134,3 +134,25 @@ def test_earlier_turns_are_not_encoded_again():
     before = reading.cache_info().misses
     router.route(messages)
     assert reading.cache_info().misses - before <= 2
+
+
+@pytest.mark.parametrize(
+    ("need", "asked", "data", "question", "reply"),
+    [
+        ("book_flight", "I have to fly to Rome", "Sunny, 21 degrees. ", "Which one?", "the first"),
+        (
+            "buy_train_ticket",
+            "我想坐高铁去南京",
+            "外卖、话费和发票都有优惠。",
+            "哪一趟？",
+            "第二个",
+        ),
+    ],
+)
+def test_the_data_in_a_long_answer_do_not_drown_the_need(
+    router, need, asked, data, question, reply
+):
+    messages = chat(asked, f"{asked}: {data * 200} {question}", reply)
+    gist = Query.of(read(messages)).earlier[0].text
+    assert gist.startswith(asked) and gist.endswith(question) and len(gist.encode()) < 400
+    assert need in router.route(messages, 3).names

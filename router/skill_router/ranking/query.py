@@ -13,6 +13,7 @@ from skill_router.encoders.base import Floats
 from skill_router.ranking.conversation import Turn
 
 MAX_CHARACTERS = 3000  # a longer message keeps its start and its end
+MAX_ANSWER = 360  # bytes, which go with tokens in any script
 MAX_EARLIER = 6
 MAX_CLAUSES = 12
 MAX_TOKENS = 32
@@ -46,7 +47,7 @@ class Query(NamedTuple):
         said = [turn for turn in before if turn.text.strip()][:MAX_EARLIER]
         return cls(
             _ends(turns[last].text) if turns else "",
-            tuple(Turn(turn.role, _ends(turn.text)) for turn in said),
+            tuple(Turn(t.role, (_ends if t.role == "user" else _gist)(t.text)) for t in said),
             tuple(name for turn in before for name in reversed(turn.calls)),
         )
 
@@ -81,3 +82,11 @@ def _telling(read: Reading) -> Reading:
 def _ends(text: str) -> str:
     half = MAX_CHARACTERS // 2
     return text if len(text) <= MAX_CHARACTERS else f"{text[:half]}\n{text[-half:]}"
+
+
+def _gist(answer: str) -> str:
+    """An answer opens with its topic and closes with its question. The data between mislead."""
+    if len(data := answer.encode(errors="replace")) <= MAX_ANSWER:
+        return answer
+    third = MAX_ANSWER // 3
+    return b"\n".join([data[:third], data[-2 * third :]]).decode(errors="ignore")
