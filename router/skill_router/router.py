@@ -130,12 +130,12 @@ class Router:
         if k != "auto" and (not isinstance(k, int) or isinstance(k, bool) or k < 0):
             raise SkillRouterError(f"k is {k!r}. Give a whole number from 0 up, or 'auto'.")
         index = self.index
-        turns = conversation.read(messages)
-        query = Query.of(turns)
+        query = Query.of(conversation.read(messages))
         allowed, catalog_tokens = index.visible(frozenset(_listed(roles)))
         pinned = choice.pinned(index, _listed(always), allowed)
         ranked = rank(index, query, allowed, len(pinned) + (choice.MOST if k == "auto" else k))
-        rows = choice.choose(index, query, turns, ranked, k, pinned, allowed)
+        failures = conversation.failures(messages)
+        rows = choice.choose(index, query, failures, ranked, k, pinned, allowed)
         matches = (Match(index.skills[row], *ranked.explain(row)) for row in rows)
         return Route(tuple(matches), catalog_tokens)
 

@@ -91,6 +91,38 @@ def test_an_unmet_prerequisite_is_offered_beside_its_skill():
     assert "cat" not in router.route(later, 3).names
 
 
+def exchange(wire, call, text, flagged=False):
+    if wire == "chat":
+        calls = [{"id": call, "type": "function", "function": {"name": "cat", "arguments": "{}"}}]
+        result = {"role": "tool", "tool_call_id": call, "name": "cat", "content": text}
+        return [{"role": "assistant", "content": None, "tool_calls": calls}, result]
+    if wire == "responses":
+        asked = {"type": "function_call", "id": "fc", "call_id": call, "name": "cat"}
+        return [asked, {"type": "function_call_output", "call_id": call, "output": text}]
+    parts = [{"type": "text", "text": text}]
+    result = {"type": "tool_result", "tool_use_id": call, "content": parts, "is_error": flagged}
+    asked = {"type": "tool_use", "id": call, "name": "cat", "input": {}}
+    return [{"role": "assistant", "content": [asked]}, {"role": "user", "content": [result]}]
+
+
+@pytest.mark.parametrize(
+    ("wire", "text", "flagged"),
+    [
+        ("chat", '{"status":"error","error":"Wrong password."}', False),
+        ("responses", "Error: wrong password", False),
+        ("anthropic", '{"error": "wrong password"}', False),
+        ("anthropic", "Wrong password.", True),
+    ],
+)
+def test_a_prerequisite_is_met_only_by_a_call_that_did_not_fail(wire, text, flagged):
+    router = changed(refund_order={"requires": ["known"]}, cat={"provides": ["known"]})
+    failed, worked = exchange(wire, "1", text, flagged), exchange(wire, "2", "no error found")
+    asked = [{"role": "user", "content": "refund order 7"}]
+    assert router.route(failed + asked, 2).names == ["refund_order", "cat"]
+    assert router.route(asked + worked, 2).names == ["refund_order", "cat"]  # all through a turn
+    assert "cat" not in router.route(failed + worked + asked, 2).names
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_ties_break_by_name_in_any_order_of_loading(seed):
     twins = [{"name": f"x{'_' * n}y", "description": "Send an email."} for n in range(1, 50)]

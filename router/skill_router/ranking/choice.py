@@ -1,7 +1,8 @@
 """From a ranking to the skills that are offered."""
 
 import difflib
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Literal
 
@@ -9,7 +10,6 @@ from skill_router.errors import SkillRouterError
 from skill_router.index import Index
 from skill_router.index.rows import Mask
 from skill_router.ranking import smalltalk
-from skill_router.ranking.conversation import Turn
 from skill_router.ranking.query import Query
 from skill_router.ranking.rank import SAME, Ranking
 
@@ -35,7 +35,7 @@ def pinned(index: Index, names: Collection[str], allowed: Mask) -> list[int]:
 def choose(
     index: Index,
     query: Query,
-    turns: Sequence[Turn],
+    failures: Iterable[str],
     ranked: Ranking,
     k: int | Literal["auto"],
     always: list[int],
@@ -47,7 +47,10 @@ def choose(
         for row in (ranked.order if k != "auto" else _likely(index, query, ranked))
         if row not in always
     ]
-    offered = _with_prerequisites(index, best, turns, allowed) if index.providers else iter(best)
+    offered: Iterable[int] = best
+    if index.providers:
+        done = Counter(map(index.row, query.called)) - Counter(map(index.row, failures))
+        offered = _with_prerequisites(index, best, done, allowed)
     chosen = list(islice((row for row in offered if row not in always), MOST if k == "auto" else k))
     for row in always:  # in its own place if it ranks, else last
         score = ranked.score(row)
@@ -74,11 +77,10 @@ def _invited(ranked: Ranking) -> bool:
 
 
 def _with_prerequisites(
-    index: Index, rows: list[int], turns: Sequence[Turn], allowed: Mask
+    index: Index, rows: list[int], done: Iterable[int | None], allowed: Mask
 ) -> Iterator[int]:
     """After each skill, one that provides what it requires and no call has provided yet."""
-    called = {index.row(name) for turn in turns for name in turn.calls}
-    met = {state for row in called if row is not None for state in index.skills[row].provides}
+    met = {state for row in done if row is not None for state in index.skills[row].provides}
     seen, waiting = set(), rows[::-1]
     while waiting:
         if (row := waiting.pop()) not in seen:

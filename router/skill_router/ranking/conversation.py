@@ -1,5 +1,6 @@
 """A conversation in any wire format, as plain turns."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ from skill_router.errors import SkillRouterError
 
 _TEXTS = {"text", "input_text", "output_text"}
 _CALLS = {"function_call", "custom_tool_call", "tool_use"}
+_ERROR = re.compile(r"""\W*(?:status\W+)?(?:error|错误)""", re.IGNORECASE)
 
 
 class Turn(NamedTuple):
@@ -28,6 +30,22 @@ def read(messages: Any) -> list[Turn]:
         raise _not_a_message(messages)
     turns = (m if isinstance(m, Turn) else _turn(m) for m in messages)
     return [t for t in turns if t.role in ("user", "assistant") and (t.calls or t.text.strip())]
+
+
+def failures(messages: Any) -> Iterator[str]:
+    """The tool behind each result that is flagged as an error, or opens by saying so."""
+    tools: dict[str, Any] = {}
+    for message in _listed(messages):
+        inner = _listed(_get(message, "content")) + _listed(_get(message, "tool_calls"))
+        for part in message, *inner:
+            ids = (_get(part, key) for key in ("call_id", "tool_call_id", "tool_use_id", "id"))
+            call = str(next(filter(None, ids), None))
+            result = _get(part, "content") or _get(part, "output")
+            texts = [result] if isinstance(result, str) else _field(_listed(result), _TEXTS, "text")
+            if _get(part, "is_error") or any(map(_ERROR.match, texts)):
+                yield str(tools.pop(call, ""))
+            elif result is None:
+                tools[call] = _get(_get(part, "function") or part, "name")
 
 
 def _turn(message: Any) -> Turn:
