@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -49,3 +50,9 @@ def test_help_and_import_load_no_model_or_sdk():
 )
 def test_real_mcp_catalogs(catalog, query, name):
     assert name in json.loads(run("route", SHARED / catalog, query, "--json").stdout)["names"]
+
+
+def test_output_is_utf8_whatever_the_locale():
+    command = [sys.executable, "-m", "skill_router", "route", "skills", "x", "-k", "99"]
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert not subprocess.check_output(command, cwd=ROOT, env=env).decode().isascii()

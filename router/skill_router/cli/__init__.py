@@ -1,5 +1,6 @@
 """The `skill-router` command."""
 
+import io
 import sys
 
 import typer
@@ -18,6 +19,9 @@ for module in (route, deploy, evaluate, check, usage, run, serve, mcp):
 
 
 def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # Windows would redirect in a code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="skill-router")
     except SkillRouterError as error:
