@@ -1,16 +1,12 @@
 """What examples, `learn` and `tune` add to recall, and how well `check` finds twins.
 
-python -m benchmarks.feedback [examples] [learn] [tune] [twins] [speed] [--spare]
+python -m benchmarks.feedback [examples] [learn] [tune] [twins] [--spare]
 
 `--spare` scores on cases outside the scoring sample: the only ones on which to choose a setting.
 """
 
 import argparse
-import json
-import os
 import random
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from functools import cache
@@ -19,7 +15,8 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks import data
-from skill_router import Router, encoders
+from benchmarks.report import table
+from skill_router import Router
 from skill_router.catalog import learned
 from skill_router.feedback import cases, evaluation, history, learning, tuning
 from skill_router.state import CallLog
@@ -27,13 +24,6 @@ from skill_router.state import CallLog
 SUITE = "toole_single"
 TURNS = 2000
 MIXES = 3
-
-
-def table(*rows):
-    head, *body = rows
-    for row in (head, ["---", *["---:"] * (len(head) - 1)], *body):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def parted(spare):
@@ -76,7 +66,7 @@ def examples(spare):
     found["10 on half the skills: the other"] = [runs[1 - s][at] for at, s in enumerate(sides)]
     base = fmean(found["0 a skill"])
     rows = ([k, f"{fmean(own):.3f}", f"{fmean(own) - base:+.3f}"] for k, own in found.items())
-    table(["Examples", "Recall@5", "Change"], *rows)
+    return table(["Examples", "Recall@5", "Change"], rows)
 
 
 def learn(spare):
@@ -108,7 +98,7 @@ def learn(spare):
         figures = f"{old:.3f}", f"{new:.3f}", f"{1 - new / old:.0%}"
         rows.append([f"{share:.0%}", *figures, f"{idle_old:.3f} → {idle_new:.3f}"])
     head = "Misses that search recovers", "Miss rate before", "After", "Misses removed"
-    table([*head, "Recall of unused skills"], *rows)
+    return table([*head, "Recall of unused skills"], rows)
 
 
 def _replay(router, turns, recovered):
@@ -146,42 +136,18 @@ def tune(spare):
         routers = Router(skills), Router(skills, encoder=out if kept else None)
         recalls = map(fmean, hits(routers, scored))
     figures = f"{len(given):,}", *(f"{recall:.3f}" for recall in recalls), f"{seconds:.0f}"
-    table(["Cases", "Recall@5 before", "After", "Seconds"], figures)
+    return table(["Cases", "Recall@5 before", "After", "Seconds"], [figures])
 
 
 def twins(spare):
     from benchmarks import twins
 
-    table(*twins.measured(spare))
-
-
-def speed(spare):
-    """Whole commands on 5,000 skills, each with no vector in its cache."""
-    tools = {}
-    for suite in ("sealtools", "bfcl_static", "bfcl_live"):
-        tools |= {t["name"]: t for t in data.rows(data.folder() / "suites" / suite / "tools.jsonl")}
-    for encoder in encoders.choose(None):
-        encoder.folder()
-    seconds = []
-    for command in ("build", "check"):
-        with TemporaryDirectory() as folder:
-            rows = (json.dumps(tool) for tool in list(tools.values())[:5000])
-            Path(folder, "tools.jsonl").write_text("\n".join(rows))
-            Path(folder, "encoders").symlink_to(encoders.cache.folder() / "encoders")
-            start = time.perf_counter()
-            ended = subprocess.run(
-                [sys.executable, "-m", "skill_router", command, "tools.jsonl", "--json"],
-                cwd=folder,
-                env=os.environ | {"SKILL_ROUTER_CACHE": folder},
-                capture_output=True,
-            )
-            seconds.append(f"{time.perf_counter() - start:.0f} s")
-            assert json.loads(ended.stdout)["skills"] == 5000
-    table(["Skills", "Fresh `build`", "Fresh `check`"], ["5,000", *seconds])
+    head, *rows = twins.measured(spare)
+    return table(head, rows)
 
 
 def main():
-    parts = {part.__name__: part for part in (examples, learn, tune, twins, speed)}
+    parts = {part.__name__: part for part in (examples, learn, tune, twins)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--spare", action="store_true")
@@ -189,7 +155,7 @@ def main():
     if unknown := set(args.parts) - parts.keys():
         parser.error(f"unknown part {min(unknown)}")
     for name in args.parts or parts:
-        parts[name](args.spare)
+        print(parts[name](args.spare), flush=True)
 
 
 if __name__ == "__main__":

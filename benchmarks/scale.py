@@ -15,7 +15,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks import data
-from benchmarks.deploy import build, table, write
+from benchmarks.deploy import build, write
+from benchmarks.report import table
 from skill_router import Router
 from skill_router.feedback.evaluation import on_every_core
 from skill_router.index import language, nearest, terms, texts
@@ -124,8 +125,7 @@ def compare(small: Path, large: Path, size: int, cases: list[dict]) -> None:
     cuts = [statistics.quantiles([1000 * s for s, _ in found], n=100) for found in answers]
     medians = [f"{cut[49]:.1f} ms" for cut in cuts]
     fast, full = recall(cases, [n for _, n in answers[1]]), recall(cases, exact(large, cases))
-    table(
-        [f"{len(cases):,} conversations", f"{SMALL} skills", f"{size:,} skills"],
+    rows = (
         ["Median `route`", medians[0], f"{medians[1]} ({cuts[1][49] / cuts[0][49]:.1f}×)"],
         ["p99", *(f"{cut[98]:.0f} ms" for cut in cuts)],
         ["Opening, and the first answer", *(f"{seconds:.1f} s" for seconds in starts)],
@@ -134,6 +134,7 @@ def compare(small: Path, large: Path, size: int, cases: list[dict]) -> None:
         ["Recall@5", "", f"{fast:.3f}"],
         ["Recall@5 of exact search", "", f"{full:.3f}"],
     )
+    print(table([f"{len(cases):,} conversations", f"{SMALL} skills", f"{size:,} skills"], rows))
 
 
 if __name__ == "__main__":

@@ -21,10 +21,3 @@ def build(catalog: Path, index: Path, *options: str, env: dict | None = None) ->
     command = [*COMMAND, "build", catalog, "--out", index, "--json", *options]
     report = json.loads(subprocess.check_output(command, env=env))
     return time.perf_counter() - began, report
-
-
-def table(*rows: Iterable[object]) -> None:
-    head, *body = [list(map(str, row)) for row in rows]
-    for row in head, ["---"] * len(head), *body:
-        print("|", " | ".join(row), "|")
-    print()

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import peers, scale
-from benchmarks.deploy import build, table, write
+from benchmarks.deploy import build, write
+from benchmarks.report import table
 from skill_router import catalog, encoders
 from skill_router.encoders import hub
 from skill_router.index import texts
@@ -52,7 +53,7 @@ def main(root: Path) -> None:
         "… times as long": np.median(np.divide(changed, unchanged), 0),
     }
     head = [f"{SIZE:,} skills", "Seconds", "CPU seconds"]
-    table(head, *([name, *(f"{value:.1f}" for value in pair)] for name, pair in rows.items()))
+    print(table(head, ([name, *(f"{v:.1f}" for v in pair)] for name, pair in rows.items())))
 
 
 def _timed(job: Callable):

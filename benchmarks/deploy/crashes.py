@@ -12,7 +12,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.deploy import table, write
+from benchmarks.deploy import write
+from benchmarks.report import table
 from skill_router import Router, cli
 from skill_router.index import bundle, files, publish, stored
 from skill_router.index.folder import Folder
@@ -27,7 +28,7 @@ _processes.set_forkserver_preload([__name__, "onnxruntime", "tokenizers"])
 def main(root: Path, disk: Path | None = None) -> None:
     outcomes, reads = survive(root, 200, ["--english-only"], disk)
     rows = ([fault, *(outcomes[fault, end] for end in ("old", "new"))] for fault in FAULTS)
-    table(["200 builds each", "Old version live", "New version live"], *rows)
+    print(table(["200 builds each", "Old version live", "New version live"], rows))
     print(f"A reader opened the index {reads:,} times meanwhile, and saw no error.")
 
 

@@ -14,7 +14,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.deploy import COMMAND, build, table, write
+from benchmarks.deploy import COMMAND, build, write
+from benchmarks.report import table
 from skill_router import Router
 from skill_router.index.folder import Folder
 
@@ -85,8 +86,7 @@ def main(root: Path) -> None:
     one, every, served = (f"{statistics.median(found):.0f}" for found in rates.values())
     cpu = [f"{1000 * total / REQUESTS / ROUNDS:.2f} ms" for total in spent.values()]
     cuts = statistics.quantiles(seconds, n=100)
-    table(
-        ["", "CPU a route", "Routes a second", "p50", "p99"],
+    rows = (
         ["Library, one thread", cpu[0], one, "", ""],
         ["Library, a thread a core", cpu[1], every, "", ""],
         [
@@ -96,6 +96,7 @@ def main(root: Path) -> None:
             *(f"{1000 * cuts[at]:.0f} ms" for at in (49, 98)),
         ],
     )
+    print(table(["", "CPU a route", "Routes a second", "p50", "p99"], rows))
     print(f"All {len(seconds):,} requests were answered, across {ROUNDS} reloads.")
 
 

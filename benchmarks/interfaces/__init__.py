@@ -1,0 +1,1 @@
+"""The time of every interface, by the catalog's size and language."""
