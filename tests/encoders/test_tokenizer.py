@@ -27,7 +27,7 @@ def both():
     path = hub.fetch(hub.MULTILINGUAL, "tokenizer.json")
     reference = Tokenizer.from_file(str(path))
     reference.no_truncation()
-    return tokenizer.load(path), reference
+    return tokenizer.load(tokenizer.compiled(path.read_bytes())), reference
 
 
 @settings(max_examples=500)

@@ -115,7 +115,7 @@ def _open(folder: Path) -> _Loaded:
         session = onnxruntime.InferenceSession(
             folder / "model.onnx", options, ["CPUExecutionProvider"]
         )
-        tokenizer = load(folder / "tokenizer.json")
+        tokenizer = load((folder / "tokenizer.json").read_bytes())
         first_token = json.loads((folder / "encoder.json").read_bytes())["first_token"]
     except Exception as error:  # neither library has a common error class
         raise SkillRouterError(
@@ -129,7 +129,7 @@ def _compile(model: str, delta_file: Path | None, folder: Path) -> None:
     """Write beside `folder` and rename, so that a folder that exists is whole."""
     from safetensors.numpy import load_file
 
-    from skill_router.encoders import delta, graph
+    from skill_router.encoders import delta, graph, tokenizer
 
     def settings(name: str) -> Any:
         return json.loads(hub.fetch(model, name).read_bytes())
@@ -155,7 +155,7 @@ def _compile(model: str, delta_file: Path | None, folder: Path) -> None:
         weights = delta.merged(weights, delta.read(delta_file))
     files = {
         "model.onnx": graph.bert(config, weights),
-        "tokenizer.json": hub.fetch(model, "tokenizer.json").read_bytes(),
+        "tokenizer.json": tokenizer.compiled(hub.fetch(model, "tokenizer.json").read_bytes()),
         "encoder.json": json.dumps({"format": FORMAT, "first_token": modes == ["cls"]}).encode(),
     }
     draft = folder.with_suffix(".draft")

@@ -2,37 +2,41 @@
 which for 250,000 pieces takes 290 MB and most of a second in which no other thread runs.
 """
 
-import json
 from functools import lru_cache
 from math import inf
-from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from tokenizers import Encoding, PreTokenizedString, Token, Tokenizer
 
 _UNKNOWN_PENALTY = 10  # as in SentencePiece
 
 
-def load(path: Path) -> "Tokenizer | Unigram":
-    text = path.read_bytes()
-    if b'"Unigram"' in text:
-        data = from_json(text, cache_strings=False)
-        if data["model"].get("unk_id") is not None and not data["model"].get("byte_fallback"):
-            return Unigram(data)
+def compiled(text: bytes) -> bytes:
+    """A `tokenizer.json` for `load`. Two flat lists parse much faster than as many pairs."""
+    data = from_json(text, cache_strings=False)
+    model = data["model"]
+    if model.get("type") != "Unigram" or model.get("unk_id") is None or model.get("byte_fallback"):
+        return text
+    pieces, scores = zip(*model["vocab"], strict=True)
+    del model["vocab"][model["unk_id"] + 1 :]
+    return to_json({"frame": data, "pieces": pieces, "scores": scores})
+
+
+def load(text: bytes) -> "Tokenizer | Unigram":
+    if text.startswith(b'{"frame"'):
+        return Unigram(**from_json(text, cache_strings=False))
     return _unbounded(Tokenizer.from_buffer(text))
 
 
 class Unigram:
     """The library still normalises, splits words, keeps offsets and adds the special tokens."""
 
-    def __init__(self, data: dict[str, Any]) -> None:
-        vocabulary, self._unknown = data["model"]["vocab"], data["model"]["unk_id"]
-        self._ids = {entry[0]: at for at, entry in enumerate(vocabulary)}
-        self._scores = [entry[1] for entry in vocabulary]
-        self._floor, self._longest = min(self._scores) - _UNKNOWN_PENALTY, max(map(len, self._ids))
-        data["model"]["vocab"] = vocabulary[: self._unknown + 1]
-        self._frame = _unbounded(Tokenizer.from_str(json.dumps(data)))
+    def __init__(self, frame: dict[str, Any], pieces: list[str], scores: list[float]) -> None:
+        self._ids, self._scores = dict(zip(pieces, range(len(pieces)), strict=True)), scores
+        self._floor, self._longest = min(scores) - _UNKNOWN_PENALTY, max(map(len, pieces))
+        self._unknown = frame["model"]["unk_id"]
+        self._frame = _unbounded(Tokenizer.from_buffer(to_json(frame)))
         self._cached = lru_cache(20_000)(self._pieces)
 
     def token_to_id(self, token: str) -> int | None:
