@@ -64,7 +64,11 @@ def test_a_rule_that_cannot_be_read_refuses_the_skill(write, faults, line):
 
 @pytest.mark.parametrize(
     "text",
-    [front("description: Fine", "  roles: [admin]"), "name: a\nroles: [admin]\n---\nDo it."],
+    [
+        front("description: Fine", "  roles: [admin]"),
+        "name: a\nroles: [admin]\n---\nDo it.",
+        *(above + front("roles: [admin]") for above in ("# Title\n\n", "```md\n", "\u200b")),
+    ],
 )
 def test_a_misplaced_rule_is_not_taken_for_prose(write, faults, text):
     write("a/SKILL.md", text)
@@ -77,6 +81,7 @@ def test_a_misplaced_rule_is_not_taken_for_prose(write, faults, text):
         ("Roles: admin, sales", "roles", ("admin", "sales")),
         ("roles:\n- no\n- 7", "roles", ("no", "7")),
         ("roles:[admin]", "roles", ("admin",)),
+        ("roles:\xa0[admin,\xa0sales]", "roles", ("admin", "sales")),
         ("metadata:\n  roles: admin", "roles", ("admin",)),
         ("requiresPermission: yes", "requires_permission", True),
         ("disable-model-invocation: true", "mode", "system"),
@@ -134,6 +139,12 @@ def test_all_faults_come_in_one_go(write, faults):
         *("a/meta.yaml:2", "b/meta.yaml:1", "c/schema.json:2", "d/meta.json"),
         *("e/SKILL.md:1", "f/SKILL.md:1", "g"),
     ]
+
+
+def test_a_name_that_an_editor_lengthened_does_not_hide_a_skill(write, faults):
+    write("a/SKILL.md", "Fine.")
+    write("b/SKILL.md.txt", "Fine too.")
+    assert faults() == ["b/SKILL.md.txt: its name ends in .txt. Remove that."]
 
 
 def test_a_duplicate_names_both_sources(write, faults):

@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from skill_router.catalog import load
+from skill_router.catalog import load, openapi
 
 
 def ref(name):
@@ -48,6 +48,14 @@ def test_an_operation_with_a_cyclic_body(write):
 )
 def test_a_body_that_cannot_be_spread_is_one_argument(write, body):
     assert list(load(write("a.json", api(body)))[0].parameters["properties"]) == ["id", "body"]
+
+
+def test_a_document_that_grows_past_the_limit_is_refused(write, faults, monkeypatch):
+    monkeypatch.setattr(openapi, "MAX_WRITTEN", 1 << 20)
+    document = api(ref("long"), {"long": {"description": "x" * 100_000}})
+    document["paths"] = {f"/{n}": document["paths"]["/nodes/{id}"] for n in range(100)}
+    (fault,) = faults(write("a.json", document))
+    assert "over 1 MB" in fault
 
 
 def test_references_that_multiply_are_cut_without_refusing_valid_arguments(write):

@@ -107,6 +107,27 @@ def test_limits(write, faults, name, text, cause):
     assert cause in faults(write(name, text))[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "remedy"),
+    [
+        ("t.json", '```json\n[{"name": "a"}]\n```', "Remove the Markdown fence"),
+        ("t.yaml", "```yaml\n- name: a\n```", "Remove the Markdown fence"),
+        ("t.json", '[\n  // ours\n  {"name": "a"}]', "Remove the comment"),
+        ("t.json", '{"name": "a"}\n{"name": "b"}', "name the file .jsonl"),
+        ("t.jsonl", '[\n  {\n    "name": "a"\n  }\n]', "Name the file .json."),
+        ("t.yaml", "- name: a\n  description:\xa0Go\n  owner: b", "no-break spaces"),
+        ("t.jsonl", '{"query": "a"}\n{"query": "b"}', "it is no catalog"),
+    ],
+)
+def test_a_common_slip_gets_one_fault_with_its_remedy(write, faults, name, text, remedy):
+    (fault,) = faults(write(name, text))
+    assert remedy in fault
+
+
+def test_a_file_of_bad_lines_is_given_up_on(write, faults):
+    assert len(faults(write("t.jsonl", "x\n" * 10_000))) == files.MAX_BAD_LINES + 1
+
+
 def test_an_oversized_file_is_not_read(write, faults):
     with (path := write("t.yaml", "")).open("w") as file:
         file.truncate(files.MAX_OTHER_BYTES + 1)

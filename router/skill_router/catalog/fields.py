@@ -28,6 +28,7 @@ _GUARDS = {
     "requires_permission": re.compile(r"(^|_)(permissions?|confirm(ation)?|approval)$"),
 }
 _TOOL_NAME = re.compile(r"[^\s,，()\[\]{}\"']+(?:\([^()]*\))?")
+_CAUSES = {"tuple_type": "must be a list of texts", "missing": "is missing. Give it one"}
 _FLAG = TypeAdapter(bool)
 
 
@@ -85,8 +86,7 @@ def make(fields: dict[str, Any], place: str, lines: Mapping[str, str] = {}, **lo
         faults = []
         for detail in error.errors():
             key, cause = str(detail["loc"][0]), detail["msg"].removeprefix("Value error, ")
-            if detail["type"] == "tuple_type":
-                cause = "must be a list of texts"
+            cause = _CAUSES.get(detail["type"], cause)
             got = "" if key == "parameters" or key not in fields else f" (got {fields[key]!r:.80})"
             subject = f"skill {fields['name']!r:.80}" if "name" in fields else "a skill"
             faults.append(f"{lines.get(key, place)}: {subject}: {key}: {cause}{got}.")

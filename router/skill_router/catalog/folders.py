@@ -25,27 +25,29 @@ def scan(root: Path, faults: Faults) -> Iterator[Path]:
     while pending:
         folder, loose, depth = pending.pop()
         with faults:
-            if (real := folder.resolve()) in seen:
+            if (real := os.path.realpath(folder)) in seen:
                 continue
             seen.add(real)
             if depth > MAX_DEPTH:
                 raise fault(folder, f"over {MAX_DEPTH} folders deep. Name a nearer folder.")
             entries = _entries(folder)
-            names = {entry.name.lower(): Path(entry) for entry in entries}
+            names = {entry.name.lower(): entry.name for entry in entries}
             if "skill.md" in names:
                 loose = False
-                yield names["skill.md"]
+                yield folder / names["skill.md"]
+            elif "skill.md.txt" in names:
+                raise fault(folder / names["skill.md.txt"], "its name ends in .txt. Remove that.")
             elif loose and len(parts := [name for name in _PARTS if name in names]) > 1:
                 raise fault(folder, f"has {' and '.join(parts)} but no SKILL.md. Add one.")
             for entry in entries:
-                shown, path = loose and not entry.name.startswith("."), Path(entry)
+                shown = loose and not entry.name.startswith(".")
                 if entry.is_dir():
                     if entry.name.lower() not in _SKIPPED:
-                        pending.append((path, shown, depth + 1))
-                elif shown and path.suffix.lower() in SUFFIXES:
-                    yield path
-                elif shown and not path.exists():
-                    faults.append(f"{path}: the link leads nowhere. Repair or remove it.")
+                        pending.append((folder / entry.name, shown, depth + 1))
+                elif shown and entry.name.lower().endswith(SUFFIXES):
+                    yield folder / entry.name
+                elif shown and not (folder / entry.name).exists():
+                    faults.append(f"{entry.path}: the link leads nowhere. Repair or remove it.")
 
 
 def read_skill(path: Path, catalog: str) -> Skill:
@@ -109,9 +111,9 @@ def _code(folder: Path) -> Iterator[Path]:
         name = entry.name.lower()
         if entry.is_dir(follow_symlinks=False):
             if name.isidentifier() and name not in _SKIPPED:
-                yield from _code(Path(entry))
+                yield from _code(folder / entry.name)
         elif name.endswith(".py") and not name.startswith("."):
-            yield Path(entry)
+            yield folder / entry.name
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
@@ -128,7 +130,7 @@ def _files(folder: Path) -> dict[str, Path]:
         if name in files and name in ("skill.md", *_PARTS):
             raise fault(entry.path, f"differs from {files[name].name} only in case. Keep one.")
         if not entry.is_dir() and not name.startswith("."):
-            files[name] = Path(entry)
+            files[name] = folder / entry.name
     return files
 
 

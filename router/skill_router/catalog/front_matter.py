@@ -6,6 +6,7 @@ Each key is read alone. Prose that is not valid YAML is kept whole, and a rule n
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from skill_router.errors import CatalogError
 MAX_LINES = 5000
 
 _KEY = re.compile(r"""["']?(\w[\w .-]{0,80}?)["']?[ \t]*:(?!//)""")
+_SPACES = " \xa0\u3000"
 _PROSE = ("name", "description", "owner")
 _RULE = re.compile(r"roles|permission|side.effect", re.IGNORECASE)
 _FENCE = re.compile(r"^(?:-{3,}|\.\.\.)[ \t]*$", re.MULTILINE)
@@ -55,13 +57,22 @@ def summary(body: str) -> str:
 
 
 def _refuse_unfenced(text: str, path: Path) -> None:
-    """Keys above which the opening fence was left out would otherwise pass as prose."""
-    for line, row in enumerate(text.split("\n", 50)[:50], 1):
+    """Keys whose opening fence was left out, or stands too low, would otherwise pass as prose."""
+    rows = text.split("\n", 50)[:50]
+    for line, (fence, row) in enumerate(pairwise(rows[:8]), 1):
+        if fence.rstrip().endswith("---") and _is_ours(row):
+            message = "the front matter does not come first. Remove what stands before its `---`."
+            raise fault(f"{path}:{line}", message)
+    for line, row in enumerate(rows, 1):
         if row.strip() and not (_KEY.match(row) or row[0] in " \t-—–+"):
             return
-        if (key := _KEY.match(row)) and key[1].islower() and field_of(key[1]):
-            message = f"{key[1]} stands outside front matter. Put the keys between lines of `---`."
+        if _is_ours(row):
+            message = "this key stands outside front matter. Put the keys between lines of `---`."
             raise fault(f"{path}:{line}", message)
+
+
+def _is_ours(row: str) -> bool:
+    return bool((key := _KEY.match(row)) and key[1].islower() and field_of(key[1]))
 
 
 def _entries(text: str, path: Path, first: int) -> Iterator[tuple[int, str, str]]:
@@ -84,7 +95,7 @@ def _value(key: str, rest: str, path: Path, line: int) -> Any:
     prose = field == "description"
     if not prose or rest.lstrip().startswith(('"', "'", "|", ">")):
         try:
-            value = parse_yaml(f"{key}: {rest}", path, line)[key]
+            value = parse_yaml(f"{key}: {rest.lstrip(_SPACES)}", path, line)[key]
             return value.strip() if isinstance(value, str) else value
         except CatalogError:
             if (field and field not in _PROSE) or (key == "metadata" and _RULE.search(rest)):

@@ -8,7 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
 
 from skill_router.catalog import condition, schema
 
@@ -31,7 +38,7 @@ def _listed(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
-    return re.split(r"\s*[,，、]\s*", value.strip()) if isinstance(value, str) else _listed(value)
+    return re.split("[,，、]", value) if isinstance(value, str) else _listed(value)
 
 
 def _number(value: Any) -> Any:
@@ -43,8 +50,8 @@ def _number(value: Any) -> Any:
     return value
 
 
-Name = Annotated[str, Field(min_length=1)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]
+Trimmed = Annotated[str, StringConstraints(min_length=1, strip_whitespace=True)]
+Names = Annotated[tuple[Trimmed, ...], BeforeValidator(_names)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Number = Annotated[float, Field(ge=0, le=10**9), BeforeValidator(_number)]
 
@@ -54,7 +61,7 @@ class Skill(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    name: Name
+    name: str = Field(min_length=1)
     description: str = ""
     parameters: dict[str, Any] = Field(default_factory=lambda: {"type": "object", "properties": {}})
     strict: bool = False

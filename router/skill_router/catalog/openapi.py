@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import to_json
+
 from skill_router.catalog.fields import known, make
 from skill_router.catalog.files import Faults, fault
 from skill_router.catalog.model import Skill
 from skill_router.catalog.references import followed, inlined
 from skill_router.catalog.schema import Schema, merged
+
+MAX_WRITTEN = 64 << 20  # bytes of schemas in one document, with its references written out
 
 _READS = ("get", "head", "options", "trace")
 _METHODS = (*_READS, "put", "post", "delete", "patch", "query")
@@ -60,7 +64,11 @@ def from_openapi(
         raise fault(place_of(None), f"paths: {error}.") from None
     if not isinstance(paths, dict):
         raise fault(place_of(None), "this OpenAPI document has no `paths`. Add its operations.")
+    size = 0
     for path, item in paths.items():
+        if size > MAX_WRITTEN:
+            cause = f"with each $ref written out, its schemas are over {MAX_WRITTEN >> 20} MB"
+            raise fault(place_of(None), f"{cause}. Split the document.")
         for method in _METHODS if path.startswith("/") else ():
             with faults:
                 place = place_of(None)
@@ -68,7 +76,8 @@ def from_openapi(
                     item = followed(document, item)
                     if (operation := followed(document, item.get(method))) is not None:
                         place = place_of(operation.get("operationId"))
-                        yield _skill(document, item, path, method, place, catalog)
+                        yield (skill := _skill(document, item, path, method, place, catalog))
+                        size += len(to_json(skill.parameters))
                 except ValueError as error:
                     raise fault(place, f"{path}: {error}.") from None
                 except (AttributeError, LookupError, RecursionError, TypeError) as error:

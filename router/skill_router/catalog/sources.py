@@ -95,7 +95,7 @@ def _from_path(path: Path, faults: Faults) -> Iterator[Skill]:
     elif not os.path.exists(path):  # noqa: PTH110
         raise fault(path, f"no such file or folder. For a Python module, write {MODULE}name.")
     elif path.is_dir():
-        for file in sorted(folders.scan(path, faults)):
+        for file in sorted(folders.scan(path, faults), key=lambda file: file.parts):
             with faults:
                 if file.suffix.lower() == ".md":
                     yield folders.read_skill(file, catalog)

@@ -64,9 +64,12 @@ def read_tools(path: Path, faults: Faults, *, named: bool, catalog: str) -> Iter
             yield from from_openapi(bundle, places.of, faults, catalog)
             return
         rows = [(places.of(_name(tool)), tool) for tool in unwrapped(document or [])]
-    if not named and not any(_is_tool(tool, len(rows) > 1) for _, tool in rows):
-        yield from _passed_over(path)
-        return
+    if not any(_is_tool(tool, len(rows) > 1) for _, tool in rows):
+        if not named:
+            yield from _passed_over(path)
+            return
+        if len(rows) > 1 and not any(_name(tool) for _, tool in rows):
+            raise fault(path, "nothing in it has a `name`, so it is no catalog. Name a tool list.")
     for place, tool in rows:
         with faults:
             yield from_tool(tool, place, catalog=catalog)
