@@ -17,6 +17,8 @@ FILES = [
     ("a.csv", "My cases,\n,\n" + CSV.replace("谢", ",\n\n谢", 1) + ",\n"),
     ("a.csv", 'sep=;\n Query ;Notes;EXPECTED\nrefund, please;x;"orders.refund;orders.track"\n谢谢'),
     ("a.csv", 'expected,query\n"orders.refund\norders.track","refund, please"\n,谢谢\n'),
+    ("a.csv", CSV.replace("orders.refund, orders.track", "['orders.refund', 'orders.track']")),
+    ("a.csv", CSV.replace("orders.refund", "Orders.Refund")),
     ("a.tsv", 'query\texpected\nrefund, please\t["orders.refund", "orders.track"]\n谢谢\t[]\n'),
     (
         "a.yaml",
@@ -46,7 +48,7 @@ def test_a_file_gives_the_same_cases_however_it_was_saved(tmp_path, name, text):
     ("name", "text", "message"),
     [
         ("a.csv", 'query,expected\n"a\nb",timer\nhi,wether', r"a.csv:4: .*Did you mean 'weather'"),
-        ("a.csv", "query,expected\nhi,Weather", "Did you mean 'weather'"),
+        ("a.csv", "query,expected,Forbidden skills\nhi,timer,music", "Did you mean 'forbidden'"),
         ("a.csv", "query,expected\nhi,timer,music", "a.csv:2: the row has more cells"),
         ("a.csv", "query,expected,\nhi,timer,music", "a.csv:2: the row has more cells"),
         ("a.csv", 'query,expected\n"hi,timer\nyo,music', "a.csv:2: invalid CSV"),
@@ -73,6 +75,13 @@ def test_a_fault_names_its_place_and_remedy(tmp_path, name, text, message):
 def test_all_faults_are_listed_at_once(tmp_path):
     with pytest.raises(SkillRouterError, match=r"(?s):1: invalid JSON.*:2: 'x' is not a skill"):
         read(tmp_path, "a.jsonl", '{\n{"query": "a", "expected": "x"}')
+
+
+def test_another_letter_case_is_refused_where_two_skills_fit():
+    skills = Router([{"name": "Go"}, {"name": "go"}], encoder="bm25").skills
+    assert cases.parse([{"query": "a", "expected": "Go, go"}], skills)[0].expected == ("Go", "go")
+    with pytest.raises(SkillRouterError, match="Did you mean"):
+        cases.parse([{"query": "a", "expected": "GO"}], skills)
 
 
 def test_arguments_of_a_single_skill_need_no_name():

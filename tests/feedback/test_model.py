@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
 
+import httpx2
 import pytest
+from openai import OpenAI
 
 from benchmarks.fake import Failure, FakeProvider, call
 from skill_router import Router, skill
-from skill_router.feedback import cases, trial
+from skill_router.feedback import cases, model, trial
 from tests.feedback.shop import TOOLS, lines
 
 WRITTEN = []
@@ -97,13 +99,9 @@ def test_tools_with_no_code_are_judged_by_their_calls(cli, serve):
     serve({"rain": [call("weather"), "No rain."]})
     lines("cases.jsonl", [{"query": "rain in Oslo", "expected": "weather", "answer": "rain"}])
     command = "eval tools.jsonl cases.jsonl --encoder bm25 --model gpt-4.1"
-    model = cli(f"{command} --json").json["model"]
-    assert [model[k] for k in ("whole_calls", "execution", "answer", "not_run")] == [
-        1,
-        None,
-        None,
-        1,
-    ]
+    record = cli(f"{command} --json").json["model"]
+    assert record["whole_calls"] == record["not_run"] == 1
+    assert record["execution"] is record["answer"] is None
     assert "Missed triggers" in cli(command).out
 
 
@@ -124,6 +122,16 @@ def test_a_model_drafts_cases_that_are_marked_as_its_own(cli, serve):
         ("b", ("hr",)),
     ]
     assert "new.csv exists" in cli(command).err
+
+
+@pytest.mark.parametrize("command", ["cases.jsonl", "new.csv --draft 1"])
+@pytest.mark.parametrize("body", [{"html": "<p>Sign in"}, {"json": {"error": "No credit"}}])
+def test_a_reply_that_is_no_completion_is_an_error(cli, monkeypatch, command, body):
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, **body))
+    client = OpenAI(api_key="test", http_client=httpx2.Client(transport=transport))
+    monkeypatch.setattr(model, "client", lambda: client)
+    ended = cli(f"eval tools.jsonl {command} --model m --encoder bm25")
+    assert ended.code == 2 and "no chat completion" in ended.err and "OPENAI_BASE_URL" in ended.err
 
 
 def test_a_model_that_never_answers_is_an_error(cli, serve, monkeypatch):

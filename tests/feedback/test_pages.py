@@ -64,6 +64,19 @@ def test_checks_page_lists_each_finding_with_its_place(opened):
     assert "has no description" in finding and "tools.jsonl:9" in finding
 
 
+def test_a_page_is_bounded_and_says_what_it_leaves_out(cli):
+    turns = (turn(f"q{n} {'x' * 10**6 * (n == 0)}", "timer", offered=[]) for n in range(1200))
+    lines("log.jsonl", [record for records in turns for record in records])
+    assert len(cli("report log.jsonl --json --html page.html").json["recovered"]) == 1200
+    page = Path("page.html").read_text("utf-8")
+    assert page.count("<article") == 1000 and "first 1,000 of 1,200" in page and len(page) < 300_000
+
+
+def test_a_page_that_cannot_be_written_loses_no_result(cli):
+    ended = cli("eval tools.jsonl cases.jsonl --encoder bm25 --json --html tools.jsonl/page.html")
+    assert ended.code == 2 and "cannot be written" in ended.err and ended.json["cases"] == 5
+
+
 def test_reports_page_shows_use_and_misses(opened):
     lines("log.jsonl", turn(MARKUP, "timer", offered=[], version=MARKUP, ms=12.5))
     page = opened("report log.jsonl")

@@ -1,6 +1,7 @@
 import itertools
 from pathlib import Path
 
+from skill_router.encoders import cache
 from skill_router.feedback import cases, tuning
 from tests.feedback.shop import lines
 
@@ -29,12 +30,15 @@ def test_too_few_cases_are_refused(cli):
     assert ended.code == 2 and "There are 4" in ended.err
 
 
-def test_a_delta_is_kept_only_if_held_out_recall_rises(cli):
+def test_a_delta_is_kept_only_if_held_out_recall_rises(cli, monkeypatch, tmp_path):
+    monkeypatch.setenv("SKILL_ROUTER_CACHE", str(tmp_path / "cache"))
     lines("cases.jsonl", ROWS)
     tuned = cli("tune tools.jsonl cases.jsonl -k 1 --steps 10 --json").json
     assert tuned["kept"] and tuned["after"] > tuned["before"] + 0.2
     assert cli("route tools.jsonl zorb -k 1 --encoder encoder --json").json["names"] == ["weather"]
     kept = Path("encoder/english.safetensors").read_bytes()
-    again = cli("tune tools.jsonl cases.jsonl -k 8 --steps 10")
+    cached = set(cache.folder().glob("*/*"))
+    again = cli("tune tools.jsonl cases.jsonl -k 8 --steps 11")
     assert again.code == 1 and "nothing was written" in again.out
+    assert set(cache.folder().glob("*/*")) == cached
     assert Path("encoder/english.safetensors").read_bytes() == kept

@@ -1,3 +1,4 @@
+import gzip
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,18 @@ def test_idleness_is_judged_only_inside_the_log(cli, days, advice):
     records = turn("a", "timer") + turn("b", "weather", day=days)
     idle = {s["name"]: s["advice"] for s in report(cli, records, "--catalog tools.jsonl")["idle"]}
     assert (idle.get("timer"), idle.get("music"), idle.get("weather")) == (advice, advice, None)
+
+
+def test_logs_joined_in_any_order_condemn_no_skill_in_use(cli):
+    records = turn("b", "timer", day=100) + turn("a", "timer")
+    assert report(cli, records)["idle"] == []
+
+
+def test_a_compressed_log_is_refused(cli):
+    lines("log.jsonl", turn("a", "timer"))
+    Path("log.gz").write_bytes(gzip.compress(Path("log.jsonl").read_bytes(), mtime=0))
+    ended = cli("report log.jsonl log.gz")
+    assert ended.code == 2 and "log.gz" in ended.err
 
 
 def test_new_and_retired_skills_are_not_idle(cli):

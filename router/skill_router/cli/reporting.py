@@ -21,11 +21,7 @@ Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Call logs.")
 def present(
     record: dict[str, Any], document: Callable[[], "Document"], as_json: bool, html: Path | None
 ) -> None:
-    if html:
-        from skill_router.feedback import output
-        from skill_router.feedback.pages import page
-
-        output.save(html, page.render(document()))
+    """The result is printed first, so that a page which cannot be written does not lose it."""
     if as_json:
         print(json.dumps(record, ensure_ascii=False).encode(errors="replace").decode())
     else:
@@ -33,6 +29,10 @@ def present(
 
         terminal.show(document())
     if html:
+        from skill_router.feedback import output
+        from skill_router.feedback.pages import page
+
+        output.save(html, page.render(document()))
         print(f"Wrote {html}.", file=sys.stderr)
 
 

@@ -4,7 +4,9 @@ import difflib
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +14,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from skill_router.catalog import Skill, files
+from skill_router.catalog import Skill, alias_of, files
 from skill_router.catalog.files import Faults, fault
 from skill_router.errors import SkillRouterError
 from skill_router.feedback import sheets
@@ -29,8 +31,12 @@ def _decoded(value: Any) -> Any:
 
 
 def _names(value: Any) -> Any:
-    if isinstance(value := _decoded(value), str):
-        return [name for part in re.split(r"[,;|，；、\n]", value) if (name := part.strip())]
+    """A cell may hold `a, b`, a JSON list, or `['a', 'b']` as pandas writes one."""
+    with suppress(ValueError):
+        value = _decoded(value)
+    if isinstance(value, str):
+        parts = (part.strip().strip("[]'\"") for part in re.split(r"[,;|，；、\n]", value))
+        return list(filter(None, parts))
     return () if value is None else value
 
 
@@ -71,7 +77,8 @@ class Case(BaseModel):
     @cached_property
     def key(self) -> str:
         """Equal for cases that are routed alike, wherever they stand in a file."""
-        routed = json.dumps([conversation.read(self.messages), sorted(self.roles)])
+        turns = [(turn.role, turn.text, turn.calls) for turn in conversation.read(self.messages)]
+        routed = json.dumps([turns, sorted(self.roles)])
         return hashlib.sha256(routed.encode()).hexdigest()[:16]
 
 
@@ -140,18 +147,29 @@ def _rows(path: Path, faults: Faults) -> Iterator[tuple[str, Any]]:
 def _parse(
     rows: Iterable[tuple[str, Any]], skills: Mapping[str, Skill] | None, faults: Faults
 ) -> list[Case]:
-    names = skills and {skill.alias: name for name, skill in skills.items()} | {
-        n: n for n in skills
-    }
-    found = []
-    for place, row in rows:
-        with faults:
-            found.append(_resolved(_case(row, place), names or None))
-        if len(faults) >= _MAX_FAULTS:
-            faults.append(f"Stopped after {_MAX_FAULTS} faults. Are these this catalog's cases?")
-            break
+    found, names = [], _spellings(skills or {})
+    with faults:
+        for place, row in rows:
+            with faults:
+                found.append(_resolved(_case(row, place), names))
+            if len(faults) >= _MAX_FAULTS:
+                break
+    if len(faults) >= _MAX_FAULTS:
+        faults[_MAX_FAULTS:] = ["There may be more faults. Are these this catalog's cases?"]
     faults.check()
     return found
+
+
+def _spellings(skills: Mapping[str, Skill]) -> dict[str, str]:
+    """The skill that each name and alias means, and each loose spelling that only one has."""
+    counts = Counter(map(_loosely, skills))
+    loose = {_loosely(name): name for name in skills if counts[_loosely(name)] == 1}
+    return loose | {alias_of(name): name for name in skills} | {name: name for name in skills}
+
+
+def _loosely(name: str) -> str:
+    """Spreadsheets capitalise. The space keeps this apart from every name as it is spelt."""
+    return f"{name.casefold()} "
 
 
 def _case(row: Any, place: str) -> Case:
@@ -185,19 +203,22 @@ def _case(row: Any, place: str) -> Case:
 @lru_cache(256)
 def _field(key: str) -> str | None:
     """The field that a key is, or misspells. Other keys are the team's own notes."""
-    return next(iter(difflib.get_close_matches(sheets.heading(key), _FIELDS, 1, 0.85)), None)
+    if (name := sheets.heading(key)).startswith("forbid"):  # as a note, it would guard nothing
+        return "forbidden"
+    return next(iter(difflib.get_close_matches(name, _FIELDS, 1, 0.85)), None)
 
 
-def _resolved(case: Case, names: Mapping[str, str] | None) -> Case:
+def _resolved(case: Case, names: Mapping[str, str]) -> Case:
     """The case with the catalog's own spelling of each name, and its arguments by skill."""
 
     def known(name: str) -> str:
-        if names is None or name in names:
-            return names[name] if names else name
-        folded = {other.casefold(): names[other] for other in names}
-        near = difflib.get_close_matches(name.casefold(), folded, 1, 0.5)
-        remedy = f"Did you mean {folded[near[0]]!r}?" if near else "Leave it empty for no skill."
-        raise fault(case.place, f"{name!r} is not a skill of this catalog. {remedy}")
+        if not names:
+            return name
+        if meant := names.get(name) or names.get(_loosely(name)):
+            return meant
+        near = difflib.get_close_matches(_loosely(name[:200]), names, 1, 0.5)
+        remedy = f"Did you mean {names[near[0]]!r}?" if near else "Leave it empty for no skill."
+        raise fault(case.place, f"{name!r:.200} is not a skill of this catalog. {remedy}")
 
     expected, forbidden = (
         tuple(dict.fromkeys(map(known, given))) for given in (case.expected, case.forbidden)

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from skill_router.catalog import Skill
 from skill_router.errors import SkillRouterError
@@ -34,22 +35,18 @@ def draft(
         reply = client.chat.completions.create(
             model=name, messages=[{"role": "user", "content": content}]
         )
-        return _texts(reply.choices[0].message.content or "") if reply.choices else []
+        return _texts(model.checked(reply).choices[0].message.content or "")
 
     cases = []
     for skill, texts, error in model.each(ask, [s for s in skills if s.visible(s.roles)]):
         if not texts:
             logger.warning("No case was drafted for %s: %s", skill.name, error or "no list came")
-        known = {
-            "expected": (skill.name,),
-            "roles": skill.roles[:1],
-            "labelled_by": f"model:{name}",
-        }
+        labelled = partial(
+            Case, expected=(skill.name,), roles=skill.roles[:1], labelled_by=f"model:{name}"
+        )
         distinct = list({examples.folded(text): text for text in texts or ()}.values())
         for at, text in enumerate(distinct[:count], 1):
-            cases.append(
-                Case.model_validate({"id": f"{skill.name}-{at}", "messages": text} | known)
-            )
+            cases.append(labelled(id=f"{skill.name}-{at}", messages=text))
         tick()
     if not cases:
         raise SkillRouterError(f"{name} replied with no list of messages. Try another model.")
@@ -61,7 +58,7 @@ def _texts(reply: str) -> list[str]:
     for found in reversed(list(_ARRAY.finditer(reply))):
         try:
             items = json.JSONDecoder().raw_decode(reply, found.start())[0]
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
         return [item.strip() for item in items if isinstance(item, str) and item.strip()]
     return []

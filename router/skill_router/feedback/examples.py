@@ -40,8 +40,10 @@ def left_out(router: Router, cases: Sequence[Case]) -> Iterator[Round]:
     for case in cases:
         rounds[taken[case.expected[0]] % MAX_ROUNDS].append(case)
         taken[case.expected[0]] += 1
+    index = router.index
     for some in rounds.values():
-        yield rebuilt(router, without(router.skills.values(), some)), some
+        index = Index(without(router.skills.values(), some), index.encoders, earlier=index)
+        yield Router(index), some
 
 
 def without(skills: Iterable[Skill], cases: Iterable[Case]) -> list[Skill]:
@@ -51,11 +53,6 @@ def without(skills: Iterable[Skill], cases: Iterable[Case]) -> list[Skill]:
     }
     kept = ((skill, tuple(e for e in skill.examples if folded(e) not in gone)) for skill in skills)
     return [s if own == s.examples else s.model_copy(update={"examples": own}) for s, own in kept]
-
-
-def rebuilt(router: Router, skills: Iterable[Skill]) -> Router:
-    """A router over other skills, with the same encoders."""
-    return Router(Index(skills, router.index.encoders))
 
 
 def leaked(skills: Mapping[str, Skill], cases: Iterable[Case]) -> int:

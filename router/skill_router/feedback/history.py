@@ -1,6 +1,7 @@
 """Call logs, read back as what each user asked and what was done about it."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from heapq import merge
@@ -9,6 +10,7 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, FiniteFloat, ValidationError
 
+from skill_router.errors import SkillRouterError
 from skill_router.state import calllog
 
 logger = logging.getLogger("skill_router")
@@ -91,7 +93,7 @@ class Turns(list[Turn]):
                 new = Turn(event.query, event.offered, True, turn if event.conversation else None)
         elif event.event == "search":
             if turn and turn.routed:
-                turn.found += event.found
+                turn.found = tuple(dict.fromkeys(turn.found + event.found))
             else:
                 new = Turn(event.query, event.found, False)
         elif turn and event.skill and not event.parent:
@@ -108,9 +110,14 @@ class Turns(list[Turn]):
 
 
 def _events(path: Path) -> Iterator[Event]:
+    record, invalid = None, Counter[object]()
     for record in calllog.read(path):
         try:
             yield Event.model_validate(record)
         except ValidationError as error:
-            name = error.errors()[0]["loc"][0]
-            logger.warning("%s: a record with an invalid `%s` was skipped", path, name)
+            invalid[error.errors()[0]["loc"][0]] += 1
+    for name, count in invalid.items():
+        logger.warning("%s: records with an invalid `%s` were skipped: %d", path, name, count)
+    if not record and path.stat().st_size:
+        remedy = "Name a log from `log=`, uncompressed and in UTF-8."
+        raise SkillRouterError(f"{path}: no line of it is a record of a call log. {remedy}")

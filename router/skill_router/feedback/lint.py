@@ -82,7 +82,9 @@ def _parameters(skill: Skill) -> Iterator[_Fault]:
             isinstance(target, dict) and "description" in target
         )
 
-    documented = set(re.findall(r"(?m)^[\s*`-]*([\w.-]+)`? ?(?:\([^)\n]*\))?:", skill.description))
+    documented = set(
+        re.findall(r"(?m)^[ \t*`-]*+([\w.-]+)`? ?(?:\([^)\n]*\))?:", skill.description)
+    )
     fields = skill.parameters["properties"].items()
     if bare := [name for name, node in fields if name not in documented and not described(node)]:
         remedy = "Give each a `description`: its meaning, its format and an example."

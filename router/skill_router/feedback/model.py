@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import openai
+from openai.types.chat import ChatCompletion
 
 from skill_router.errors import SkillRouterError
 from skill_router.feedback.evaluation import on_every_core
@@ -21,6 +22,13 @@ def client() -> openai.OpenAI:
     if not (url or key):
         raise SkillRouterError("--model needs OPENAI_API_KEY, or a server in OPENAI_BASE_URL.")
     return openai.OpenAI(base_url=url, api_key=key or "unused", timeout=120)
+
+
+def checked(reply: object) -> ChatCompletion:
+    """The SDK hands on whatever came with status 200, such as a web page or an error object."""
+    if isinstance(reply, ChatCompletion) and reply.choices and reply.choices[0].message:
+        return reply
+    raise openai.OpenAIError(f"the reply is no chat completion: {reply!r:.200}.")
 
 
 def each(job: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R | None, str]]:

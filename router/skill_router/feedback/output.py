@@ -1,6 +1,7 @@
 """Files that commands write."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from skill_router.errors import SkillRouterError
@@ -8,18 +9,20 @@ from skill_router.errors import SkillRouterError
 
 def save(path: Path, text: str) -> None:
     """Write the whole file or leave the old one."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    target, data = path.resolve(), text.encode(errors="replace")
+    draft = target.parent / f".{target.name}.{os.getpid()}"
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout
-            path.write_bytes(text.encode(errors="replace"))
+            path.write_bytes(data)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(text.encode(errors="replace"))
+        draft.write_bytes(data)
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
     except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
         raise SkillRouterError(
             f"{path} cannot be written: {error.strerror}. Name another file."
         ) from error

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 
 from skill_router.catalog.files import Faults, fault, read_text
@@ -36,7 +37,7 @@ def read(
         raise fault(path, f"no row names the columns {wanted}. Add such a header row.")
     while not header[-1]:
         header.pop()
-    if twice := [name for name in header if name and header.count(name) > 1]:
+    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         cause = f"two columns are named {twice[0]!r}. Join them into one."
         raise fault(f"{path}:{reader.line_num}", cause)
     lines = islice(io.StringIO(text), above := reader.line_num, None)
@@ -49,7 +50,7 @@ def read(
                 cause = "the row has more cells than the header"
                 faults.append(f"{place}: {cause}. Put quotes around text that holds {delimiter!r}.")
             elif any(cells) and list(map(heading, cells[: len(header)])) != header:
-                yield place, dict(zip_longest(header, cells, fillvalue=""))
+                yield place, {column: ""} | dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise fault(f"{path}:{line}", f"invalid CSV: {error}. Check the quotes there.") from None
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skill_router.catalog import Skill
 from skill_router.feedback import evaluation, misses
 from skill_router.feedback.cases import Case
 from skill_router.feedback.evaluation import Estimate, K
@@ -107,9 +108,19 @@ def _timed(router: Router, cases: Sequence[Case], k: K) -> list[float]:
 
 
 def _outcome(router: Router, k: K, ks: Sequence[K], case: Case) -> Outcome:
-    routes = {step: evaluation.route(router, case, step) for step in ks}
-    offers = {step: Offer(route.names, route.tokens) for step, route in routes.items()}
-    return Outcome(case, offers, routes[k].catalog_tokens, misses.explain(router, case, routes[k]))
+    """K itself is routed. The rest of the curve is cut from one longer route."""
+    route, longest = (evaluation.route(router, case, size) for size in (k, CURVE[-1]))
+    offers = {}
+    for step in ks:
+        skills = route.skills if step == k else _first(longest.skills, int(step))
+        offers[step] = Offer([s.name for s in skills], sum(s.tokens for s in skills))
+    return Outcome(case, offers, route.catalog_tokens, misses.explain(router, case, route))
+
+
+def _first(skills: Sequence[Skill], count: int) -> list[Skill]:
+    """`always` skills come on top of the count."""
+    cut = {s.name for s in [s for s in skills if not s.always][count:]}
+    return [skill for skill in skills if skill.name not in cut]
 
 
 def _figures(outcomes: Sequence[Outcome], k: K) -> dict[str, Any]:

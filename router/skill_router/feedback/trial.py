@@ -132,10 +132,10 @@ def _converse(ask: Callable[..., Any], executor: Executor, case: Case) -> Run:
     context = Context("eval", case.roles, uuid4().hex)
     options = {"skill_router": {"roles": list(case.roles), "conversation": context.conversation}}
     for _ in range(MAX_STEPS):
-        reply = ask(messages=messages, extra_body=options)
+        reply = model.checked(ask(messages=messages, extra_body=options))
         said = wire.said(reply.to_dict())
         if not (calls := wire.calls(said)):
-            done.answer = (reply.choices and reply.choices[0].message.content) or ""
+            done.answer = reply.choices[0].message.content or ""
             break
         answers = []
         for call in calls:

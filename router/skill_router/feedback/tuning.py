@@ -4,13 +4,13 @@ import hashlib
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from skill_router import encoders
-from skill_router.encoders import delta
+from skill_router.encoders import cache, delta
 from skill_router.encoders.compiled import Compiled
 from skill_router.errors import SkillRouterError
 from skill_router.feedback import evaluation, examples
@@ -75,6 +75,7 @@ def tune(
         rivals = [None, out] if any((out / f.name).exists() for f in _shipped()) else [None]
         before = max(map(judged, rivals))
         if after.recall.value <= before.recall.value:
+            _forget(Path(folder), rivals)
             return Tuned(len(taught), before, after, False)
         try:
             out.mkdir(parents=True, exist_ok=True)
@@ -85,6 +86,16 @@ def tune(
         except OSError as error:
             raise SkillRouterError(f"{out} cannot be written: {error.strerror}.") from error
     return Tuned(len(taught), before, after, True)
+
+
+def _forget(loser: Path, rivals: Sequence[Path | None]) -> None:
+    """Take a delta's compiled model and vectors out of the cache, as nothing will use them."""
+    used = {encoder for rival in rivals for encoder in encoders.choose(rival)}
+    for encoder in filter(None, set(encoders.choose(loser)) - used):
+        shutil.rmtree(cache.folder() / "encoders" / encoder.key, ignore_errors=True)
+        for file in cache.folder().glob(f"*/{encoder.key}.*"):
+            with suppress(OSError):
+                file.unlink()
 
 
 def _shipped() -> list[Path]:

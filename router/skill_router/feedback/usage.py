@@ -71,9 +71,10 @@ class Usage:
             first, last = self._span or (event.time, event.time)
             self._span = min(first, event.time), max(last, event.time)
             self._tokens_saved += event.tokens_saved
-            began = deployed.setdefault(event.catalog, event.time) if event.catalog else first
+            deployed[event.catalog] = min(event.time, deployed.get(event.catalog, event.time))
+            began = deployed[event.catalog] if event.catalog else self._span[0]
             for name in event.offered + event.found:
-                self._since.setdefault(name, began)
+                self._since[name] = min(began, self._since.get(name, began))
             if event.event == "call" and not event.replayed:
                 key = event.skill, event.call_id
                 if event.status and (earlier := unfinished.pop(key, None)):  # the same call
@@ -83,7 +84,7 @@ class Usage:
                     unfinished[key] = event
                 self._all.take(event)
                 self._tallies[event.skill][event.version].take(event)
-                self._called[event.skill] = event.time
+                self._called[event.skill] = max(event.time, self._called.get(event.skill, first))
 
     def record(self) -> dict[str, Any]:
         """As JSON data. docs/usage.md describes the keys."""

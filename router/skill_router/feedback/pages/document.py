@@ -73,5 +73,9 @@ def numeric(table: Table) -> list[bool]:
     return [not any(isinstance(row[at], str) for row in table.rows) for at in columns]
 
 
+def cut(text: str, most: int) -> str:
+    return text[:most] + "…" * (len(text) > most)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

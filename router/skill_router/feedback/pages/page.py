@@ -9,6 +9,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from skill_router.feedback.pages import document as parts
 from skill_router.feedback.pages.document import Curve, Document, Entries, Share, Table
 
+MOST = 1000  # rows or entries of one section. A browser stalls on many thousands.
+MAX_TEXT = 5000  # characters
+
 _SEARCHED_FROM = 8  # rows
 _WIDTH, _HEIGHT, _MARGIN = 520, 300, 44
 
@@ -24,7 +27,7 @@ def render(document: Document) -> str:
     _add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
     _add(head, "meta", http_equiv="Content-Security-Policy", content=policy)
     _add(head, "title", f"{document.title}: {document.subject}")
-    _add(head, "style", style.read_text("utf-8"))
+    _add(head, "style").text = style.read_text("utf-8")
     header = _add(body, "header")
     _add(header, "h1", document.title)
     _add(header, "p", document.subject)
@@ -45,7 +48,7 @@ def render(document: Document) -> str:
         elif isinstance(block, Entries) and block.entries:
             _entries(_section(body, block.title, "", len(block.entries), 1), block)
     _add(body, "footer", "Made by skill-router")
-    _add(body, "script", code)
+    _add(body, "script").text = code
     return f"<!doctype html>\n{tostring(root, 'unicode', method='html')}\n"
 
 
@@ -53,7 +56,7 @@ def _add(parent: Element, selector: str, text: str = "", **attributes: object) -
     tag, _, kind = selector.partition(".")
     named = {name.replace("_", "-"): str(value) for name, value in attributes.items()}
     child = SubElement(parent, tag, named | ({"class": kind} if kind else {}))
-    child.text = text
+    child.text = parts.cut(text, MAX_TEXT)
     return child
 
 
@@ -64,9 +67,11 @@ def _section(
     heading = _add(section, "div.heading")
     _add(heading, "h2", title)
     if size:
-        _add(heading, "output", f"{size:,}")
+        _add(heading, "output", f"{min(size, MOST):,}")
     if size >= searched_from:
         _add(heading, "input", type="search", placeholder="Search", aria_label=f"Search: {title}")
+    if size > MOST:
+        note = f"These are the first {MOST:,} of {size:,}; --json has all. {note}"
     if note:
         _add(section, "p.note", note)
     return section
@@ -78,7 +83,7 @@ def _table(parent: Element, table: Table, row_kind: str = "item") -> None:
     top, rows = _add(_add(grid, "thead"), "tr"), _add(grid, "tbody")
     for name, kind in zip(table.columns, kinds, strict=True):
         _add(top, f"th.{kind}", name)
-    for cells in table.rows:
+    for cells in table.rows[:MOST]:
         row = _add(rows, f"tr.{row_kind}")
         for cell, kind in zip(cells, kinds, strict=True):
             box = _add(row, f"td.{kind}", parts.shown(cell))
@@ -88,7 +93,7 @@ def _table(parent: Element, table: Table, row_kind: str = "item") -> None:
 
 def _entries(section: Element, block: Entries) -> None:
     scroll = _add(section, "div.scroll")
-    for entry in block.entries:
+    for entry in block.entries[:MOST]:
         card = _add(scroll, "article.item")
         top = _add(card, "div.top")
         _add(top, "h3", entry.title, dir="auto")
