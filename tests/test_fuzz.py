@@ -1,25 +1,47 @@
-"""Each reader, given a good input with a few random changes, gives a result or a clear error."""
+"""Each reader, given a good input with a few random changes, gives a result or a clear error.
+
+Some changes swell a part, so a reader that grows faster than its input meets the caps.
+"""
 
 import json
 import os
 import random
-from contextlib import suppress
+import re
+import signal
+import sys
+from contextlib import contextmanager, suppress
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+import anthropic
+import httpx2
+import openai
 import pytest
+import yaml
 
-from skill_router import Executor, Router, SkillRouterError
+from benchmarks.fake import FakeProvider, call
+from benchmarks.fake.agent import MODELS
+from skill_router import Executor, Router, SkillRouterError, wrap
 from skill_router.catalog import load
-from skill_router.feedback import cases, history
+from skill_router.feedback import cases, history, learning
+from skill_router.feedback.lint import lint
+from skill_router.feedback.pages import of_report, page
 from skill_router.feedback.usage import Usage
 from skill_router.providers.transport import Blocking, event_in, finished
 from tests.index.depot import Depot
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
+MEMORY = 1 << 30  # bytes that one input may add
+SECONDS = 10  # of CPU time for one input: a hundred times what reading it should take
+SWOLLEN = 200_000  # bytes
 VALUES = [None, True, 0, -1, 1.5, 10**30, "", " ", "x", "中", "\0", "\ud800", "#", "a.json", "{"]
 VALUES += [[], {}, [None], [[]], ["x"], [{}], {"x": None}, {"$ref": "#"}, {"$ref": []}]
 PIECES = [b"\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b"\t", b"  ", b"---\n", b"&a ", b"*a"]
 PIECES += [b"!!int ", b": ", b"- ", b"9" * 5000, *(bytes([c]) for c in b"\"'[]{},#|>%")]
+
+UNITS = [" ", "\n", "a", "a ", "9", "a.", "-", "(", "{", '"', "中", "name: ", "a@", "<!--", "# a\n"]
 
 SCHEMA = {
     "type": "object",
@@ -75,6 +97,10 @@ TEXTS = {
     "a/schema.json": json.dumps(SCHEMA),
     "tools.yaml": "tools:\n- &t\n  name: t\n  description: Go\n- <<: *t\n  name: u\n",
     "learned.yaml": "format: 1\nexamples:\n  a: [Do it]\n",
+    "b/SKILL.md": "<!-- ours -->\n# Title\n\n```sh\nls\n```\n\nDo it.\n",
+    "tools.jsonl": "\n".join(map(json.dumps, TOOLS)),
+    "api.json": json.dumps(OPENAPI),
+    "api.yaml": yaml.safe_dump(OPENAPI),
 }
 
 
@@ -96,6 +122,24 @@ def changed(value):
             if rng.random() < 0.15:
                 del holder[key]
         yield copy
+    for _ in range(ROUNDS // 5):
+        holder, key = rng.choice([*places(copy := json.loads(json.dumps(value)))])
+        holder[key] = swollen(holder[key], rng)
+        yield copy
+
+
+def swollen(part, rng):
+    """Very long, wide or deep."""
+    if rng.random() < 0.2:
+        for _ in range(rng.choice([40, 400])):
+            part = rng.choice([[part], {"items": part}, {"content": part}])
+        return part
+    count = SWOLLEN // len(json.dumps(part))
+    if isinstance(part, list):
+        return part * count
+    if isinstance(part, dict):
+        return part | {f"{key}{n}": part[key] for n in range(count) for key in part}
+    return (unit := rng.choice(UNITS)) * (SWOLLEN // len(unit)) + "x"
 
 
 def torn(data):
@@ -106,20 +150,45 @@ def torn(data):
             at = rng.randrange(len(copy) + 1)
             copy[at : at + rng.choice([0, 0, 1, 9])] = rng.choice([b"", *PIECES])
         yield bytes(copy)
+    for _ in range(ROUNDS // 5):
+        at = rng.randrange(len(data))
+        unit = rng.choice([rng.choice(UNITS).encode(), data[at : at + rng.randint(1, 20)]])
+        yield data[:at] + unit * (SWOLLEN // len(unit)) + data[at:]
 
 
 def lines(rows):
     return "\n".join(map(json.dumps, rows)).encode()
 
 
+@contextmanager
+def capped():
+    """Past a cap, the reader meets a MemoryError or fails the test. Only Linux has both."""
+    if sys.platform != "linux":
+        yield
+        return
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_DATA)
+    used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_DATA, (used + MEMORY, limits[1]))
+    handler = signal.signal(signal.SIGPROF, lambda *_: pytest.fail("over the cap on time"))
+    signal.setitimer(signal.ITIMER_PROF, SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, handler)
+        resource.setrlimit(resource.RLIMIT_DATA, limits)
+
+
 def survives(reader, inputs):
     read = 0
     for given in inputs:
         try:
-            with suppress(SkillRouterError):
+            with capped(), suppress(SkillRouterError):
                 reader(given)
                 read += 1
-        except Exception as error:
+        except BaseException as error:
             error.add_note(f"Given {given!r:.3000}")
             raise
     assert read, "every input was refused, so little was tried"
@@ -133,17 +202,30 @@ def file_survives(path, reader, contents):
     survives(read, contents)
 
 
+def check(path):
+    return [finding for skill in load(path) for finding in lint(skill)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+def test_the_caps_hold(monkeypatch):
+    with pytest.raises(MemoryError), capped():
+        bytearray(2 * MEMORY)
+    monkeypatch.setitem(globals(), "SECONDS", 0.05)
+    with pytest.raises(pytest.fail.Exception), capped():
+        re.search(r" *x", " " * SWOLLEN)
+
+
 @pytest.mark.parametrize("name", TEXTS)
 def test_skill_files(tmp_path, name):
-    (tmp_path / "a").mkdir()
     for each in {name, "a/SKILL.md"}:
+        (tmp_path / each).parent.mkdir(exist_ok=True)
         (tmp_path / each).write_text(TEXTS[each])
-    file_survives(tmp_path / name, lambda _: load(tmp_path), torn(TEXTS[name].encode()))
+    file_survives(tmp_path / name, lambda _: check(tmp_path), torn(TEXTS[name].encode()))
 
 
 @pytest.mark.parametrize("document", [TOOLS, OPENAPI], ids=["tools", "openapi"])
 def test_documents(tmp_path, document):
-    file_survives(tmp_path / "a.json", load, (lines([each]) for each in changed(document)))
+    file_survives(tmp_path / "a.json", check, (lines([each]) for each in changed(document)))
 
 
 def test_a_schema_that_loads_can_check_arguments(tmp_path):
@@ -163,13 +245,20 @@ def test_messages():
 
 def test_cases(tmp_path):
     table = b'id,query,expected\n1,"Rain, or not?",weather\n2,Pay,"pay, a.b"\n'
-    file_survives(tmp_path / "a.jsonl", cases.read, map(lines, changed(CASES)))
-    file_survives(tmp_path / "a.csv", cases.read, torn(table))
+    read = partial(cases.read, skills=Router(TOOLS, encoder="bm25").skills)
+    file_survives(tmp_path / "a.jsonl", read, map(lines, changed(CASES)))
+    file_survives(tmp_path / "a.yaml", read, torn(yaml.safe_dump(CASES).encode()))
+    file_survives(tmp_path / "a.csv", read, torn(table))
 
 
 def test_logs(tmp_path):
+    router = Router(TOOLS, encoder="bm25")
+
     def report(path):
-        json.dumps(Usage(history.events([path])).record(), default=str)
+        usage = Usage(history.events([path]), router.skills)
+        page.render(of_report.document(usage.record(), "log"))
+        usage.sample(1)
+        learning.learn(router, usage.turns, learning.Lessons(tmp_path / "learned.yaml"))
 
     file_survives(tmp_path / "log", report, [*map(lines, changed(LOG)), *torn(lines(LOG))])
 
@@ -199,3 +288,47 @@ def test_a_stream_gives_its_events_wherever_it_is_split(end):
         return [event_in(frame) async for frame in Split().frames(None)]
 
     assert all(finished(read()) == [None, *events, b"[DONE]"] for _ in range(ROUNDS))
+
+
+def streamed(client, wire):
+    options = {"model": MODELS[wire], "stream": True}
+    said = [{"role": "user", "content": "The weather in Oslo?"}]
+    if wire == "chat":
+        return client.chat.completions.create(messages=said, **options)
+    if wire == "responses":
+        return client.responses.create(input=said, **options)
+    return client.messages.create(messages=said, max_tokens=9, **options)
+
+
+@pytest.mark.xfail(reason="a malformed event raises from inside the relay")
+@pytest.mark.parametrize("wire", MODELS)
+def test_a_stream_that_the_sdk_reads_is_read_when_wrapped(wire):
+    router, body = Router([*TOOLS, {"name": "other"}], encoder="bm25"), bytearray()
+    with FakeProvider() as fake:
+        fake.script(["Well.", replace(call("weather", city="Oslo"), blind=True)])
+        client = fake.anthropic() if wire == "anthropic" else fake.openai()
+        events = [event.to_dict(mode="json") for event in streamed(client, wire)]
+
+    def framed(events):
+        kinds = (event.get("type") if isinstance(event, dict) else "" for event in events)
+        return "".join(map("event: {}\ndata: {}\n\n".format, kinds, map(json.dumps, events)))
+
+    def answer(_):
+        return httpx2.Response(
+            200, headers={"content-type": "text/event-stream"}, content=[bytes(body)]
+        )
+
+    sdk = anthropic.Anthropic if wire == "anthropic" else openai.OpenAI
+    plain = sdk(api_key="test", http_client=httpx2.Client(transport=httpx2.MockTransport(answer)))
+    wrapped = wrap(plain.copy(), router, k=1)
+
+    def read(data):
+        body[:] = data
+        try:
+            list(streamed(plain, wire))
+        except Exception as error:
+            raise SkillRouterError from error
+        list(streamed(wrapped, wire))
+
+    odd = [framed(each).encode(errors="replace") for each in changed(events)]
+    survives(read, [*odd, *torn(framed(events).encode())][::2])
