@@ -189,6 +189,19 @@ def test_call_prints_the_result_and_exits_by_it():
     assert [command(*refund, *more).exit_code for more in ([], ["--yes"])] == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        (["sales.querry"], "Did you mean sales.query"),
+        (["sales.query"], "needs --role sales"),
+        (["audit.record"], "needs --host"),
+        (["time.timer", '{"seconds": 600}'], "in a terminal"),
+    ],
+)
+def test_call_tells_a_person_what_to_do(words, remedy):
+    assert remedy in command("call", *words).stderr
+
+
 def test_chat_asks_before_a_write(fake, tmp_path):
     refund = call(REFUND, order_id="5521")
     fake.script([call(LOGIN, username="a", password="demo"), refund], "Left.", refund, "Refunded.")
@@ -238,8 +251,9 @@ EXAMPLES = {
 def test_every_example_skill_runs():
     executor = Executor(Router.from_path(SKILLS, encoder="bm25"))
     assert EXAMPLES.keys() == executor.router.skills.keys()
+    context = Context(roles=["sales", "admin"], host=True)
     for name, (arguments, wanted) in EXAMPLES.items():
-        result = executor.call(name, arguments, Context(roles=["sales", "admin"], host=True))
+        result = executor.call(name, arguments, context)
         assert result.status != "error" and wanted in result.text(), name
 
 
@@ -261,12 +275,42 @@ def test_a_server_that_counts_its_calls_from_zero_loses_no_write(make):
     assert (len(spy), answer["tool_call_id"]) == (2, "call_0")
 
 
+def saying(*replies):
+    """A client that gets these replies, and then a status of 500."""
+    responses = (httpx2.Response(200, json=reply) for reply in replies)
+    served = httpx2.MockTransport(lambda _: next(responses, httpx2.Response(500)))
+    return anthropic.Anthropic(
+        api_key="fake", max_retries=0, http_client=httpx2.Client(transport=served)
+    )
+
+
+ADDS = {
+    "role": "assistant",
+    "content": [{"type": "tool_use", "id": "call_0", "name": "add", "input": {}}],
+}
+
+
 @pytest.mark.parametrize("reason", ["max_tokens", "model_context_window_exceeded", "refusal"])
 def test_the_calls_of_a_reply_that_was_cut_off_do_not_run(make, reason):
-    reply = {"content": [{"type": "tool_use", "id": "a", "name": "add", "input": {}}]}
-    served = httpx2.MockTransport(
-        lambda _: httpx2.Response(200, json=reply | {"stop_reason": reason})
-    )
-    client = anthropic.Anthropic(api_key="fake", http_client=httpx2.Client(transport=served))
-    run = run_agent(client, make(tool("add", spy := Spy())), "add", model=MODELS["anthropic"])
-    assert (run.status, spy) == ("cut_off", [])
+    executor, reply = make(tool("add", spy := Spy())), ADDS | {"stop_reason": reason}
+    assert run_agent(saying(reply), executor, "add", model="claude").status == "cut_off"
+    assert "cut off" in str(executor.answer(reply)) and spy == []
+
+
+def test_a_turn_without_its_history_loses_no_write_to_a_counted_id(make):
+    executor = make(tool("add", spy := Spy(), side_effect=True))
+    for reply_id in ("first", "second"):
+        client = saying(ADDS | {"id": reply_id})
+        run_agent(client, executor, "add", model="claude", context=ANN, max_rounds=1)
+    assert len(spy) == 2
+
+
+def test_a_request_that_fails_after_a_write_keeps_the_history(make):
+    executor = make(tool("add", spy := Spy(), side_effect=True))
+    with pytest.raises(anthropic.InternalServerError):
+        run_agent(saying(), executor, "add", model="claude")
+    run = run_agent(saying(ADDS), executor, "add", model="claude")
+    assert (run.status, run.error.status_code, len(run.messages)) == ("failed", 500, 3)
+    done = {"role": "assistant", "content": [{"type": "text", "text": "Added."}]}
+    run = run_agent(saying(done), executor, run.messages, model="claude", context=run.context)
+    assert (run.status, run.text, len(spy)) == ("done", "Added.", 1)

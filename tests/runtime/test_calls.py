@@ -133,6 +133,21 @@ def test_a_hundred_hung_skills_do_not_stop_the_next_call(make):
     release.set()
 
 
+def test_async_code_that_blocks_does_not_stop_the_next_async_call(make):
+    release = threading.Event()
+
+    async def blocks(*_):
+        release.wait()
+
+    async def quick(*_):
+        return 1
+
+    executor = make(tool("blocks", blocks, timeout=0.2), tool("quick", quick, timeout=5))
+    assert executor.call("blocks").meta["code"] == "timeout"
+    assert executor.call("quick").ok
+    release.set()
+
+
 def test_a_hung_skill_does_not_keep_its_process_alive_and_routing_imports_no_runtime():
     code = """if True:
         import sys, time
@@ -294,3 +309,27 @@ def test_a_secret_at_any_depth_stays_out_of_the_log(make, tmp_path):
     (record,) = read(tmp_path / "log")
     assert record["arguments"] == {"cards": [{"holder": "Ann", "number": "***"}], "word": "***"}
     assert record["error"] == "ValueError: *** was refused"
+
+
+@pytest.mark.parametrize(
+    ("raised", "told"),
+    [
+        ("The password is wrong", "The password is wrong"),
+        ("验证码是空的", "验证码是空的"),
+        ("GET /x?api_key=hunter2&page=1", "GET /x?api_key=***&page=1"),
+        ("hunter2-from-env was refused", "*** was refused"),
+    ],
+)
+def test_an_error_loses_its_secrets_and_keeps_its_sense(make, monkeypatch, raised, told):
+    def fails(*_):
+        raise ValueError(raised)
+
+    monkeypatch.setenv("DB_PASS", "hunter2-from-env")
+    assert make(tool("a", fails)).call("a").error == f"ValueError: {told}"
+
+
+def test_a_pattern_that_only_javascript_reads_is_left_to_the_skill(make):
+    labels = {"patternProperties": {r"\p{L}": {}}, "additionalProperties": False}
+    schema = {"properties": {"labels": labels, "name": {"pattern": r"\p{L}"}, "n": {"maximum": 1}}}
+    executor, given = make(tool("a", parameters=schema)), {"labels": {"é": 1}, "name": "é"}
+    assert [executor.call("a", given | {"n": n}).ok for n in (1, 2)] == [True, False]

@@ -246,3 +246,26 @@ def test_instructions_come_whole_and_reads_stay_inside_the_folder(opened, tmp_pa
     ):
         assert "no file" in executor.call("read_skill_file", {"skill": "a", "path": path}).error
     assert not executor.call("read_skill_file", {"skill": "in", "path": "SKILL.md"}).ok
+
+
+def test_callers_with_no_name_share_neither_state_nor_waiting_calls(make):
+    tools = tool("login", provides="s"), tool("query", requires="s")
+    executor, one = make(*tools, tool("pay", requires_permission=True)), Context()
+    for context in (None, one):
+        executor.call("login", {}, context)
+        asked = executor.call("pay", {}, context)
+    assert [executor.call("query", {}, c).ok for c in (one, Context(), None)] == [1, 0, 0]
+    assert "the same Context" in executor.call("query").error
+    assert [len(executor.pending(c)) for c in (one, Context())] == [1, 0]
+    assert executor.confirm(asked.token).ok
+
+
+def test_a_login_that_returns_false_provides_nothing(make):
+    executor = make(tool("login", lambda *_: False, provides="s"), tool("query", requires="s"))
+    executor.call("login", {}, ANN)
+    assert executor.call("query", {}, ANN).meta["code"] == "order"
+
+
+def test_a_context_of_another_kind_is_named(make):
+    with pytest.raises(SkillRouterError, match="Give Context"):
+        make(tool("a")).call("a", {}, {"user": "ann"})

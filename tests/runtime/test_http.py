@@ -7,6 +7,7 @@ import pytest
 
 SECRET = "s3cret value/+"
 CANNED = {f"to{code}": f"{code} Moved\r\nLocation: /new\r\n\r\n" for code in (301, 303, 307, 308)}
+CANNED["late"] = "504 Gateway Timeout\r\n\r\n"
 CANNED["cut"] = '200 OK\r\nContent-Length: 99\r\n\r\n{"rows": [1, '
 CANNED["text"] = "200 OK\r\nContent-Type: text/plain\r\n\r\n1.10"
 
@@ -101,8 +102,9 @@ def test_credentials_reach_the_server_and_nothing_else(api, server, tmp_path, sc
     assert "s3cret" not in told and "czNjcmV0" not in told
 
 
-def test_a_write_that_got_no_answer_has_an_unknown_outcome(api):
-    assert api().call("add", {"id": "drop"}).meta["code"] == "outcome_unknown"
+@pytest.mark.parametrize("how", ["drop", "late"])
+def test_a_write_that_got_no_answer_has_an_unknown_outcome(api, how):
+    assert api().call("add", {"id": how}).meta["code"] == "outcome_unknown"
 
 
 @pytest.mark.parametrize(("status", "again"), [(301, True), (303, False), (307, True), (308, True)])

@@ -1,7 +1,6 @@
 """`mcp`: serve skills, and other servers' tools, to an MCP host."""
 
 import gc
-import getpass
 import logging
 from pathlib import Path
 from typing import Annotated, Any
@@ -82,7 +81,7 @@ def mcp(
         read_only=read_only,
         timeout=timeout,
         max_output=max_output,
-        user=user or getpass.getuser(),
+        user=user or run.login(),
         roles=roles or (),
         encoder=encoder,
         store=store,

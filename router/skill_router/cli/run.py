@@ -4,8 +4,10 @@ import getpass
 import json
 import os
 import sys
-from contextlib import redirect_stdout
+from codecs import BOM_UTF8
+from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -46,22 +48,18 @@ def call(
     """Run one skill, and print its result as JSON. Exits 1 if it fails or is left pending."""
     from skill_router.runtime import Context
 
-    context = Context(user or getpass.getuser(), roles or (), conversation, call_id, host)
+    context = Context(user or login(), roles or (), conversation, call_id, host)
     with redirect_stdout(sys.stderr):  # a skill may print
         executor = _executor(path, catalog, "bm25", store, log)
-        given = sys.stdin.read().removeprefix("\ufeff") if arguments == "-" else arguments
+        given = sys.stdin.buffer.read().removeprefix(BOM_UTF8) if arguments == "-" else arguments
         result = executor.call(name, given, context)
         if yes and result.meta.get("wait") == "confirmation":
             result = executor.confirm(result.token, context)
         if sys.stdin.isatty():
             result = _settled(executor, result, context)
     print(json.dumps(asdict(result), ensure_ascii=False, indent=2))
-    if result.meta.get("code") == "forbidden":
-        typer.echo("The skill is retired, or needs --role or --host.", err=True)
-    elif result.meta.get("wait") == "confirmation":
-        typer.echo("The call needs your confirmation. Repeat it with --yes.", err=True)
-    elif result.error:
-        typer.echo(_printable(result.error), err=True)
+    if not result.ok:
+        typer.echo(_printable(_cause(executor, name, result)), err=True)
     raise typer.Exit(0 if result.ok else 2 if result.meta.get("code") in _BAD_INPUT else 1)
 
 
@@ -87,7 +85,7 @@ def chat(
 
     The key is read from OPENAI_API_KEY or ANTHROPIC_API_KEY.
     """
-    from skill_router.runtime import Context, run_agent
+    from skill_router.runtime import Context, Run, run_agent
 
     claude = api == "anthropic" or (not api and model.startswith("claude"))
     client, provider_error = _client(claude, base_url)
@@ -95,7 +93,7 @@ def chat(
     settings |= {"system": system} if system and claude else {}
     messages = [{"role": "system", "content": system}] if system and not claude else []
     executor = _executor(path, catalog, encoder, store, log)
-    context = Context(user or getpass.getuser(), roles or ())
+    context = Context(user or login(), roles or ())
     while (line := _asked("> ")) is not None:
         if not line:
             continue
@@ -107,17 +105,49 @@ def chat(
                     client, executor, messages, context=context, results=results, **settings
                 )
             except provider_error as error:
-                raise SkillRouterError(f"The provider's request failed: {error}") from error
+                run = Run("failed", messages, context, error=error)
             messages, context = run.messages, run.context
             for result in run.results:
                 typer.echo(_printable(f"[{result.meta.get('skill')}: {result.status}]"), err=True)
             if not (results := [_settled(executor, result, context) for result in run.pending]):
                 break
+        if run.error:
+            cause = f"The request to {client.base_url} failed: {run.error}"
+            if not sys.stdin.isatty():
+                raise SkillRouterError(cause)
+            typer.echo(_printable(cause), err=True)  # the conversation can go on
+            continue
         print(_printable(run.text), flush=True)
         if run.status != "done" or run.doubts:
-            typer.echo(
-                f"[unverified or unfinished: {', '.join(run.doubts) or run.status}]", err=True
-            )
+            doubts = ", ".join(run.doubts) or run.status
+            typer.echo(f"[unverified or unfinished: {doubts}]", err=True)
+
+
+def login() -> str:
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        return getpass.getuser()
+    return "user"
+
+
+def _cause(executor: "Executor", name: str, result: "Result") -> str:
+    """Why a call did not succeed, for a person: a model is told less."""
+    skill = executor.router.find(name)
+    match result.meta.get("code") or result.meta.get("wait"):
+        case "unknown" if not skill:
+            close = " or ".join(get_close_matches(name, executor.router.skills))
+            remedy = f"Did you mean {close}?" if close else "Find it with `skill-router route`."
+            return f"No skill is named {name!r}. {remedy}"
+        case "forbidden" if skill and skill.status == "retired":
+            return f"{name} is retired."
+        case "forbidden" if skill and not skill.visible(()):
+            needs = [" or ".join(f"--role {role}" for role in skill.roles)]
+            needs += ["--host"] * (skill.mode == "system")
+            return f"{name} needs {', and '.join(filter(None, needs))}."
+        case "confirmation":
+            return "The call needs your confirmation. Repeat it with --yes."
+        case "resumption":
+            return "The skill has paused for an answer. Run it in a terminal to give one."
+    return str(result.error)
 
 
 def _executor(

@@ -2,43 +2,24 @@
 
 import inspect
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import replace
+from typing import Any, Literal
 from uuid import uuid4
 
 from skill_router.catalog import Wire
 from skill_router.errors import SkillRouterError
+from skill_router.providers import wrap
+from skill_router.router import Router
 from skill_router.runtime.context import Context
-from skill_router.runtime.executor import Executor
+from skill_router.runtime.executor import Executor, context_of
+from skill_router.runtime.loop import Loop, wire_for
 from skill_router.runtime.result import Result
 from skill_router.runtime.session import Session, in_session
-
-if TYPE_CHECKING:
-    from skill_router.router import Router
-
-
-@dataclass
-class Run:
-    """How a turn ended. To go on, pass `messages` and `context` to `run_agent` again."""
-
-    status: Literal["done", "pending", "round_limit", "cut_off"]
-    messages: list[dict[str, Any]]
-    context: Context
-    text: str = ""
-    rounds: int = 0
-    results: list[Result] = field(default_factory=list)  # of the model's calls, in order
-    corrections: list[str] = field(default_factory=list)  # the checks that sent an answer back
-    doubts: list[str] = field(default_factory=list)  # those that `text` still fails
-    usage: dict[str, Any] = field(default_factory=dict)  # as the provider reports it, summed
-
-    @property
-    def pending(self) -> list[Result]:
-        return [result for result in self.results if result.status == "pending"]
 
 
 def run_agent(
     client: Any,
-    executor: "Executor | Router",
+    executor: Executor | Router,
     messages: Any,
     *,
     model: str,
@@ -62,13 +43,10 @@ def run_agent(
         max_corrections: How often to send back an answer that the calls do not bear out.
         request: Passed with each request, such as `system` or `temperature`.
     """
-    from skill_router.providers import wrap
-    from skill_router.runtime.loop import Loop, wire_for
-
     if held := request.keys() & {"stream", "previous_response_id", "conversation", "thread"}:
         raise SkillRouterError(f"run_agent does not take {min(held)}. Use `wrap` in your own loop.")
     executor = executor if isinstance(executor, Executor) else Executor(executor)
-    context = context or Context()
+    context = context_of(context)
     context = replace(context, conversation=context.conversation or uuid4().hex)
     shared: dict[str, Any] = {"store": executor.store, "log": executor.log}
     routed = wrap(client, executor.router, k=k, roles=context.roles, always=always, **shared)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -50,16 +50,17 @@ def check(skill: Skill, params: dict[str, Any]) -> None:
 def _dialect() -> Any:
     from jsonschema import Draft7Validator, Draft202012Validator, ValidationError, validators
 
-    def pattern(*given: Any) -> Iterator["ValidationError"]:
+    def lenient(keyword: str, *given: Any) -> Iterator["ValidationError"]:
         with suppress(re.error):  # a pattern that only JavaScript reads is left to the skill
-            yield from Draft202012Validator.VALIDATORS["pattern"](*given)
+            yield from Draft202012Validator.VALIDATORS[keyword](*given)
 
     def multiple(validator: Any, step: float, value: Any, _: Any) -> Iterator["ValidationError"]:
         # As decimals: in binary, 19.99 is no multiple of 0.01.
         if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
             yield ValidationError(f"{value!r} is not a multiple of {step}")
 
-    keywords: dict[str, Any] = {"pattern": pattern, "multipleOf": multiple}
+    keywords: dict[str, Any] = {name: partial(lenient, name) for name in ("pattern", *_OPEN)}
+    keywords["multipleOf"] = multiple
     keywords["dependencies"] = Draft7Validator.VALIDATORS["dependencies"]
     return validators.extend(Draft202012Validator, keywords)  # type: ignore[no-untyped-call]
 

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -126,8 +126,9 @@ class Call:
             raise Refusal("stale", f"{skill.alias} has changed since this call was made.")
         guards.check_order(desk, graph, context)
         result = self._cached(graph) if skill.cache_ttl else self._guarded(graph)
-        for state in skill.provides if result.status == "success" else ():
-            desk.state(state, context).put_if_able(True)
+        if result.status == "success" and result.data is not False:
+            for state in skill.provides:
+                desk.state(state, context).put_if_able(True)
         return result
 
     def _cached(self, graph: list[Skill]) -> Result:
@@ -193,6 +194,7 @@ class Call:
                 workers.spawn(self._settled, job, write, held)
         if ended:
             return self._settled(job, write, held)
+        workers.abandon_if_stuck(self._home)
         return self._late(timeout)
 
     def _late(self, timeout: float | None) -> Result:
@@ -251,8 +253,12 @@ class Call:
         ).run()
 
     def _loop(self) -> asyncio.AbstractEventLoop:
-        home = self.skill.folder or self.skill.catalog
-        return self.inner.loop or workers.loop_for((home, len(self._lineage())))
+        return self.inner.loop or workers.loop_for(self._home)
+
+    @property
+    def _home(self) -> Hashable:
+        """Skills that may share connections share a loop, but never with one that calls them."""
+        return self.skill.folder or self.skill.catalog, len(self._lineage())
 
     def _park(self, wait: Wait, data: Any, digests: list[str], state: Any = None) -> Result:
         call = {"skill": self.skill.name, "arguments": self.given, "digests": digests}

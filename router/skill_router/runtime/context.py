@@ -1,5 +1,6 @@
 """On whose behalf a call is made, and what a running skill may use."""
 
+import secrets
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,11 +25,17 @@ class Context:
     state: Any = None  # what the skill kept when it paused
     answer: Any = None  # what the host resumed it with
     _caller: Callable[[str, Any], Result] | None = field(default=None, repr=False)
+    _mark: str = field(default_factory=secrets.token_hex, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if type(self.roles) is not tuple:
             roles = [self.roles] if isinstance(self.roles, str) else self.roles or ()
             object.__setattr__(self, "roles", tuple(roles))
+
+    @property
+    def _place(self) -> str | None:
+        """Its conversation. Callers with neither that nor a user are told apart by this object."""
+        return self.conversation or (None if self.user else self._mark)
 
     def _inside(self, **fields: Any) -> Self:
         """A copy for a running skill. `dataclasses.replace` would be a tenth of a call's cost."""

@@ -4,10 +4,11 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from skill_router.catalog import Skill, collect, load
+from skill_router.router import Router
 from skill_router.runtime import versions
 from skill_router.runtime.context import Context
 from skill_router.runtime.pending import Waiting
@@ -15,20 +16,12 @@ from skill_router.runtime.records import Record, digest
 from skill_router.runtime.result import Refusal
 from skill_router.state import CallLog, Store
 
-if TYPE_CHECKING:
-    from skill_router.router import Router
-
 Catalog = str | os.PathLike[str] | Iterable[Any]
 
 
 class Desk:
     def __init__(
-        self,
-        router: "Router",
-        catalog: Catalog | None,
-        store: Store,
-        log: CallLog | None,
-        scope: str,
+        self, router: Router, catalog: Catalog | None, store: Store, log: CallLog | None, scope: str
     ) -> None:
         self.router, self.store, self.log, self._scope = router, store, log, scope
         self.built_in: dict[str, Skill] = {}
@@ -84,7 +77,7 @@ class Desk:
 
     def state(self, name: str, context: Context) -> Record:
         """Set by `provides`. With no conversation named, it lasts only as long as this executor."""
-        conversation = context.conversation or self._id
+        conversation = context._place or self._id
         return Record(self.store, "state", self.scope, context.user, conversation, name)
 
     def cached(self, skill: Skill, params: dict[str, Any], context: Context) -> Record:

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from skill_router.catalog import Wire
 from skill_router.errors import SkillRouterError
-from skill_router.runtime import built_in, versions, workers
+from skill_router.providers import wires
+from skill_router.router import Router
+from skill_router.runtime import built_in, replies, versions, workers
 from skill_router.runtime.call import Call, only_waits, refused
 from skill_router.runtime.context import Context
 from skill_router.runtime.desk import Catalog, Desk, default_store
@@ -16,13 +18,7 @@ from skill_router.runtime.result import Refusal, Result, failure
 from skill_router.runtime.session import Session, in_session
 from skill_router.state import CallLog, Store, StoreError, open_store
 
-if TYPE_CHECKING:
-    from skill_router.providers import wires
-    from skill_router.router import Router
-
-Trigger = Callable[[Sequence["wires.Call"], Context], Mapping[str, Any] | None]
-
-_NOBODY = Context()
+Trigger = Callable[[Sequence[wires.Call], Context], Mapping[str, Any] | None]
 
 
 class Executor:
@@ -36,7 +32,7 @@ class Executor:
 
     def __init__(
         self,
-        router: "Router",
+        router: Router,
         *,
         catalog: Catalog | None = None,
         store: Store | str | os.PathLike[str] | None = None,
@@ -61,46 +57,46 @@ class Executor:
 
     def call(self, name: str, arguments: Any = None, context: Context | None = None) -> Result:
         """Run a skill, by name or alias, with arguments as an object or as JSON text."""
-        return self._call(Session(), name, arguments, context or _NOBODY)
+        return self._call(Session(), name, arguments, context_of(context))
 
     def answer(self, reply: Any, context: Context | None = None) -> list[dict[str, Any]]:
         """Run the tool calls of a provider's reply. Returns the messages that answer them."""
-        return self._answer(Session(), reply, context or _NOBODY)
+        return self._answer(Session(), reply, context_of(context))
 
     def confirm(self, token: str | None, context: Context | None = None) -> Result:
         """Run a pending call to which its user has agreed."""
-        return self._take_up(Session(), token, "confirmation", None, context or _NOBODY)
+        return self._take_up(Session(), token, "confirmation", None, context_of(context))
 
     def resume(self, token: str | None, answer: Any, context: Context | None = None) -> Result:
         """Run a paused skill again, with `context.state` and `context.answer` set."""
-        return self._take_up(Session(), token, "resumption", answer, context or _NOBODY)
+        return self._take_up(Session(), token, "resumption", answer, context_of(context))
 
     def decline(self, token: str | None, context: Context | None = None) -> Result:
         """Drop a pending call. Returns the result that tells the model so."""
-        return self._take_up(Session(), token, None, None, context or _NOBODY)
+        return self._take_up(Session(), token, None, None, context_of(context))
 
     async def acall(
         self, name: str, arguments: Any = None, context: Context | None = None
     ) -> Result:
-        context = context or _NOBODY
+        context = context_of(context)
         if isinstance(name, str) and only_waits(self.router.find(name), context):
             return await Call(self._desk, name, arguments, context, Session()).relay()
         return await in_session(self._call, name, arguments, context)
 
     async def aanswer(self, reply: Any, context: Context | None = None) -> list[dict[str, Any]]:
-        return await in_session(self._answer, reply, context or _NOBODY)
+        return await in_session(self._answer, reply, context_of(context))
 
     async def aconfirm(self, token: str | None, context: Context | None = None) -> Result:
-        return await in_session(self._take_up, token, "confirmation", None, context or _NOBODY)
+        return await in_session(self._take_up, token, "confirmation", None, context_of(context))
 
     async def aresume(
         self, token: str | None, answer: Any, context: Context | None = None
     ) -> Result:
-        return await in_session(self._take_up, token, "resumption", answer, context or _NOBODY)
+        return await in_session(self._take_up, token, "resumption", answer, context_of(context))
 
-    def pending(self, context: Context | None = None) -> list[Result]:
+    def pending(self, context: Context) -> list[Result]:
         """The calls that wait in this user's conversation, oldest first."""
-        return self._desk.waiting.listed(context or _NOBODY)
+        return self._desk.waiting.listed(context_of(context))
 
     def rollout(self, name: str, shares: Mapping[str, float] | None) -> None:
         """Give versions a share of users, in every process on this store. None undoes it."""
@@ -119,26 +115,20 @@ class Executor:
         ]
 
     def run_calls(
-        self, session: Session, calls: Sequence["wires.Call"], context: Context
+        self, session: Session, calls: Sequence[wires.Call], context: Context
     ) -> list[Result]:
         """The results of a model's calls, in their order."""
-        from skill_router.runtime.replies import batches
 
         def run(name: str, given: Any, call_id: str, host: bool = False) -> Result:
             return self._call(session, name, given, replace(context, call_id=call_id, host=host))
-
-        def held_back(call: "wires.Call") -> Result:
-            own = replace(context, call_id=call.id)
-            result = failure("trigger", "Not run: a check by the host failed.")
-            return Call(self._desk, call.name, call.arguments, own, session).run(result)
 
         for name, trigger in self._triggers.items() if calls else ():
             given = trigger(calls, context)
             ids = "+".join(call.id for call in calls)
             if given is not None and not run(name, given, ids and f"before {ids}", host=True).ok:
-                return [held_back(call) for call in calls]
+                return self._held_back(calls, context, "trigger", "a check by the host failed")
         results = []
-        for batch in batches(calls, self.router.find):
+        for batch in replies.batches(calls, self.router.find):
             running = [workers.spawn(run, call.name, call.arguments, call.id) for call in batch]
             results += [future.result() for future in running]
         return results
@@ -147,11 +137,21 @@ class Executor:
         return Call(self._desk, name, arguments, context, session).run()
 
     def _answer(self, session: Session, reply: Any, context: Context) -> list[dict[str, Any]]:
-        from skill_router.runtime.replies import answered, distinct, read
+        wire, calls = replies.read(body := replies.plain(reply))
+        if replies.cut_off(body):
+            results = self._held_back(calls, context, "cut_off", "your reply was cut off")
+        else:
+            results = self.run_calls(session, replies.distinct(calls, body), context)
+        return wire.results([*map(replies.answered, calls, results)])
 
-        wire, calls = read(reply)
-        results = self.run_calls(session, distinct(calls, reply), context)
-        return wire.results([answered(c.id, r) for c, r in zip(calls, results, strict=True)])
+    def _held_back(
+        self, calls: Sequence[wires.Call], context: Context, code: str, cause: str
+    ) -> list[Result]:
+        made = (
+            Call(self._desk, c.name, c.arguments, replace(context, call_id=c.id), Session())
+            for c in calls
+        )
+        return [call.run(failure(code, f"Not run: {cause}.")) for call in made]
 
     def _take_up(
         self, session: Session, token: str | None, wait: Wait | None, answer: Any, context: Context
@@ -165,3 +165,9 @@ class Executor:
         call.taken, call.confirmed = taken, taken["digests"]
         declined = failure("declined", "The user declined this call. Do not repeat it unasked.")
         return call.run(None if wait else declined)
+
+
+def context_of(given: Context | None) -> Context:
+    if not isinstance(given, Context | None):
+        raise SkillRouterError(f"context is {given!r:.80}. Give Context(user=..., roles=...).")
+    return given or Context()

@@ -42,7 +42,8 @@ def check_order(desk: Desk, skills: Sequence[Skill], context: Context) -> None:
             if state not in provided and not desk.state(state, context).get():
                 able = (s for s in desk.skills if state in s.provides and desk.allows(s, context))
                 first = " or ".join(s.alias for s in able)
-                remedy = f"Call {first} first." if first else "No skill of yours provides it."
+                how = "" if context.user or context.conversation else ", with the same Context"
+                remedy = f"Call {first} first{how}." if first else "No skill of yours provides it."
                 raise Refusal("order", f"{skill.alias} requires {state!r}. {remedy}")
         provided.update(skill.provides)
 

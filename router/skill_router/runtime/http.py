@@ -64,7 +64,8 @@ def request(operation: Operation, timeout: float | None, params: dict[str, Any],
         return data
     names = " or ".join(" and ".join(c.variable for c in way) for way in operation.security if way)
     hint = f" Credentials are read from {names}." if status in (401, 403) and names else ""
-    raise Refusal("failed", f"The server answered {status}.{hint} {dumps(data)}")
+    code = STOPPED if status in (502, 504) else "failed"  # from a proxy, which may have sent it on
+    raise Refusal(code, f"The server answered {status}.{hint} {dumps(data)[:1000]}")
 
 
 def _authorise(operation: Operation, places: dict[str, Pairs]) -> list[str]:

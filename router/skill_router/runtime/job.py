@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import logging
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -10,10 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 from skill_router.runtime import workers
+from skill_router.runtime.records import logger
 from skill_router.runtime.result import Refusal, Result, failure, returned
 from skill_router.state import masking
-
-logger = logging.getLogger("skill_router")
 
 STOPPED = "stopped"  # the code of a result that was cut short
 
@@ -85,4 +83,4 @@ def raised(error: BaseException) -> Result:
     message = type(error).__name__
     with suppress(Exception):  # its __str__ is the skill's code too
         message += f": {error}".encode(errors="replace").decode()
-    return failure("failed", masking.masked(message, masking.from_environment()))
+    return failure("failed", masking.scrubbed(message, masking.from_environment()))

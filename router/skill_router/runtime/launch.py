@@ -27,8 +27,8 @@ def prepare(
     if (run := skill.run) is None:
         if skill.folder or (skill.source and skill.body):
             return Job(partial(instructions, skill), loop)
-        remedy = "To run from an index, give the catalog too (`catalog=` or --catalog)."
-        raise Refusal("no_code", f"{skill.name} has no code here. {remedy}")
+        remedy = "Give it a function or a run.py, or give an index its catalog (`catalog=`)."
+        raise Refusal("no_code", f"{skill.name} is only a definition, with no code. {remedy}")
     if isinstance(run, Operation):
         from skill_router.runtime.http import request
 

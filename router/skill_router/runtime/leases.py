@@ -1,6 +1,5 @@
 """Locks in the store. A live holder renews its lease, so only a dead one's lapses."""
 
-import logging
 import random
 import threading
 import time
@@ -8,9 +7,8 @@ from collections.abc import Callable
 from uuid import uuid4
 
 from skill_router.runtime import workers
+from skill_router.runtime.records import logger
 from skill_router.state import Store, StoreError
-
-logger = logging.getLogger("skill_router")
 
 SECONDS = 10.0
 

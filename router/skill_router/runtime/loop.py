@@ -1,19 +1,19 @@
 """One turn of an agent: ask the model, run its calls, check its answer."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 from skill_router.catalog import Wire
 from skill_router.errors import SkillRouterError
-from skill_router.providers.wires import WIRES, Call, Format, Json
+from skill_router.providers.wires import WIRES, Answer, Call, Format, Json
 from skill_router.providers.wires.base import generation, summed
-from skill_router.runtime.agent import Run
 from skill_router.runtime.checks import CHECKS, Evidence
 from skill_router.runtime.context import Context
 from skill_router.runtime.executor import Executor
-from skill_router.runtime.replies import answered, plain
+from skill_router.runtime.records import logger
+from skill_router.runtime.replies import answered, cut_off, distinct, plain
 from skill_router.runtime.result import Result, dumps
 from skill_router.runtime.session import Session
 from skill_router.runtime.transcript import Transcript, text_of
@@ -22,20 +22,30 @@ MAX_TOKENS = 8192  # Anthropic wants a number
 
 _RESOURCES = {"chat": "chat.completions", "responses": "responses", "anthropic": "messages"}
 _PROMPTS = ("system", "developer")
-_CUT_OFF = {
-    "length",
-    "content_filter",
-    "incomplete",
-    "failed",
-    "cancelled",
-    "max_tokens",
-    "refusal",
-}
-_CUT_OFF |= {"model_context_window_exceeded", "schema_enforcement_failed"}
 _STUCK = (
     " This skill has now failed {} times in a row. Change course: use another skill, ask the user, "
     "or say that it cannot be done."
 )
+
+
+@dataclass
+class Run:
+    """How a turn ended. To go on, pass `messages` and `context` to `run_agent` again."""
+
+    status: Literal["done", "pending", "round_limit", "cut_off", "failed"]
+    messages: list[dict[str, Any]]
+    context: Context
+    text: str = ""
+    rounds: int = 0
+    results: list[Result] = field(default_factory=list)  # of the model's calls, in order
+    corrections: list[str] = field(default_factory=list)  # the checks that sent an answer back
+    doubts: list[str] = field(default_factory=list)  # those that `text` still fails
+    usage: dict[str, Any] = field(default_factory=dict)  # as the provider reports it, summed
+    error: Exception | None = None  # of the request that failed after calls had run
+
+    @property
+    def pending(self) -> list[Result]:
+        return [result for result in self.results if result.status == "pending"]
 
 
 def wire_for(client: Any, model: str, api: Wire | None) -> Format:
@@ -73,21 +83,30 @@ class Loop:
         wire, items = self._wire, self.transcript.items
         run = Run("round_limit", items, self._context)
         while run.rounds < max_rounds and not session.stopped:
-            reply = plain(session.wait(self._create(**self._request, **{wire.history: items})))
+            try:
+                reply = plain(session.wait(self._create(**self._request, **{wire.history: items})))
+            except Exception as error:
+                if session.stopped or not self.transcript.outcomes(self.transcript.turn_start()):
+                    raise
+                # Raising would lose what was done, and a new try would write again.
+                logger.warning("A request failed after calls had run: %s", error)
+                return replace(run, status="failed", text="", error=error)
             run.rounds += 1
             run.usage = summed(run.usage, reply.get("usage"))
             said = wire.said(reply)
             calls, run.text, run.doubts = wire.calls(said), text_of(said), []
-            if (ending := _ending(reply)) in _CUT_OFF:
-                items += [] if calls else said  # arguments that were cut short must not run
+            if cut_off(reply):
+                items += [] if calls else said
                 return replace(run, status="cut_off")
-            calls_before = Counter(call.id for call in wire.calls(items))
+            apart = distinct(calls, reply, wire.calls(items))
             items += said
             if calls:
-                run.results += self._answer(session, calls, calls_before)
+                results = self._executor.run_calls(session, apart, self._context)
+                items += wire.results([*map(self._told, calls, results)])
+                run.results += results
                 if run.pending:
                     return replace(run, status="pending")
-            elif ending != "pause_turn":
+            elif reply.get("stop_reason") != "pause_turn":
                 faults = self._faults(run.text) if max_corrections else {}
                 run.doubts = [*faults]
                 fresh = len(run.corrections) < max_corrections and run.rounds < max_rounds
@@ -98,18 +117,12 @@ class Loop:
                 self.transcript.note(message)
         return run
 
-    def _answer(self, session: Session, calls: list[Call], before: Counter[str]) -> list[Result]:
-        # Some servers use the same ids in every reply, which would make a new write a repeat.
-        apart = [c._replace(id=f"{c.id}#{before[c.id]}") if before[c.id] else c for c in calls]
-        results = self._executor.run_calls(session, apart, self._context)
-        answers = []
-        for call, result in zip(calls, results, strict=True):
-            count = self._failures[call.name] + 1 if result.status == "error" else 0
-            self._failures[call.name] = count
-            told = replace(result, error=f"{result.error}{_STUCK.format(count)}")
-            answers.append(answered(call.id, told if count > 1 else result))
-        self.transcript.items += self._wire.results(answers)
-        return results
+    def _told(self, call: Call, result: Result) -> Answer:
+        count = self._failures[call.name] + 1 if result.status == "error" else 0
+        self._failures[call.name] = count
+        if count > 1:
+            result = replace(result, error=f"{result.error}{_STUCK.format(count)}")
+        return answered(call, result)
 
     def _faults(self, answer: str) -> dict[str, str]:
         transcript, start = self.transcript, self.transcript.turn_start()
@@ -125,8 +138,3 @@ class Loop:
             transcript.outcomes(start),
         )
         return {check.__name__: fault for check in CHECKS if (fault := check(answer, seen))}
-
-
-def _ending(reply: Json) -> Any:
-    choice: Json = next(iter(reply.get("choices") or ()), {})
-    return choice.get("finish_reason") or reply.get("stop_reason") or reply.get("status")

@@ -51,7 +51,7 @@ class Waiting:
         return Record(self._store, "pending", self._scope, context.user, "token", token)
 
     def _listing(self, context: Context) -> Record:
-        return Record(self._store, "pending", self._scope, context.user, "in", context.conversation)
+        return Record(self._store, "pending", self._scope, context.user, "in", context._place)
 
 
 def _pending(token: str, call: dict[str, Any]) -> Result:

@@ -1,6 +1,7 @@
 """The tool calls in a provider's reply, and the order in which they may run."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +16,11 @@ from skill_router.runtime.result import Result
 MAX_PARALLEL = 32
 
 _COUNTED = re.compile(r"(?:.*[_:-])?\d{1,2}")
+_CUT_OFF = (
+    *("length", "content_filter"),  # Chat
+    *("incomplete", "failed", "cancelled"),  # Responses
+    *("max_tokens", "refusal", "model_context_window_exceeded", "schema_enforcement_failed"),
+)
 
 
 def plain(value: Any) -> Any:
@@ -26,9 +32,9 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def read(reply: Any) -> tuple[Format, list[Call]]:
+def read(body: Any) -> tuple[Format, list[Call]]:
     """The format and calls of a whole reply, or of its message or output."""
-    match body := plain(reply):
+    match body:
         case {"choices": list()}:
             wire, items = WIRES["chat"], WIRES["chat"].said(body)
         case {"output": list(items)} | list(items):
@@ -39,17 +45,30 @@ def read(reply: Any) -> tuple[Format, list[Call]]:
             blocks = isinstance(body.get("content"), list) and not body.get("tool_calls")
             wire, items = WIRES["anthropic" if blocks else "chat"], [body]
         case _:
-            raise SkillRouterError(f"{reply!r:.80} is not a reply. Give what the SDK returned.")
+            raise SkillRouterError(f"{body!r:.80} is not a reply. Give what the SDK returned.")
     return wire, wire.calls(items)
 
 
-def distinct(calls: Sequence[Call], reply: Any) -> list[Call]:
-    """Some servers start at `call_0` in every reply, which would make a new write a repeat."""
-    own = reply.get("id") if isinstance(reply, dict) else getattr(reply, "id", None)
-    return [
-        c._replace(id=f"{c.id}#{own}") if own and _COUNTED.fullmatch(str(c.id)) else c
-        for c in calls
-    ]
+def cut_off(body: Any) -> bool:
+    """Its calls must not run: arguments that were cut short can still pass their schema."""
+    if not isinstance(body, dict):
+        return False
+    choice: dict[str, Any] = next(iter(body.get("choices") or ()), {})
+    ending = choice.get("finish_reason") or body.get("stop_reason") or body.get("status")
+    return ending in _CUT_OFF
+
+
+def distinct(calls: Sequence[Call], body: Any, earlier: Sequence[Call] = ()) -> list[Call]:
+    """Some servers use the same ids in every reply, which would make a new write a repeat."""
+    own = body.get("id") if isinstance(body, dict) else None
+    used = Counter(call.id for call in earlier)
+
+    def apart(call: Call) -> Call:
+        counted = _COUNTED.fullmatch(str(call.id))
+        marks = filter(None, [counted and own, used[call.id]])
+        return call._replace(id="#".join(map(str, [call.id, *marks]))) if call.id else call
+
+    return [*map(apart, calls)]
 
 
 def batches(calls: Sequence[Call], find: Callable[[str], Skill | None]) -> Iterator[list[Call]]:
@@ -69,5 +88,5 @@ def batches(calls: Sequence[Call], find: Callable[[str], Skill | None]) -> Itera
         yield reads
 
 
-def answered(call_id: str, result: Result) -> Answer:
-    return Answer(call_id, result.text(), result.status == "error")
+def answered(call: Call, result: Result) -> Answer:
+    return Answer(call.id, result.text(), result.status == "error")

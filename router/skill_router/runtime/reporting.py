@@ -1,17 +1,28 @@
 """What a finished call leaves in the call log and in its span."""
 
-from contextlib import AbstractContextManager
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from skill_router.catalog import Skill
 from skill_router.catalog.schema import passwords
 from skill_router.runtime.context import Context
 from skill_router.runtime.result import Result
-from skill_router.state import CallLog, masking, tracing
+from skill_router.state import CallLog, masking
 
 
 def span() -> AbstractContextManager[Any]:
-    return tracing.span("execute_tool", {"gen_ai.operation.name": "execute_tool"})
+    """Enters None, unless the program has set up OpenTelemetry. No other program pays for it."""
+    trace = sys.modules.get("opentelemetry.trace")
+    if trace is None or isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        return nullcontext()
+    entered: AbstractContextManager[Any] = trace.get_tracer("skill_router").start_as_current_span(
+        "execute_tool",
+        attributes={"gen_ai.operation.name": "execute_tool"},
+        record_exception=False,  # its text could hold a secret
+        set_status_on_exception=False,
+    )
+    return entered
 
 
 def to_span(entered: Any, result: Result) -> None:

@@ -4,15 +4,12 @@ import asyncio
 import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from skill_router.runtime import workers
+from skill_router.runtime.job import Job
 
 T = TypeVar("T")
-
-
-class Stoppable(Protocol):
-    def stop(self) -> None: ...
 
 
 class Session:
@@ -21,7 +18,7 @@ class Session:
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
         self.loop = loop
         self.stopped = False
-        self.running: set[Stoppable] = set()
+        self.running: set[Session | Job] = set()
         self._awaited: Future[Any] | None = None
 
     def stop(self) -> None:

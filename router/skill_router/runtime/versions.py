@@ -19,7 +19,7 @@ def pick(skill: Skill, context: Context, store: Store, scope: str) -> Skill:
     for version in skill.versions:
         place -= shares.get(version.version, 0)
         if place < 0:
-            return version if version.permits(context.roles) else skill
+            return version
     return skill
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 MAX_IDLE = 32
+STUCK = 0.5  # seconds without an answer from a loop
 
 _Task = tuple[Callable[[], Any], Callable[[Any], None], Callable[[BaseException], None]]
 _idle: list[SimpleQueue[_Task]] = []
@@ -48,13 +49,22 @@ async def awaited(function: Callable[..., T], *arguments: Any) -> T:
 
 def loop_for(key: Hashable) -> asyncio.AbstractEventLoop:
     """A loop that outlives a call, so that an async skill can keep its connections."""
-    if key not in _loops:
-        loop = asyncio.new_event_loop()
-        if _loops.setdefault(key, loop) is loop:
-            spawn(loop.run_forever)
+    if not (loop := _loops.get(key)):
+        new = asyncio.new_event_loop()
+        if (loop := _loops.setdefault(key, new)) is new:
+            spawn(new.run_forever)
         else:
-            loop.close()
-    return _loops[key]
+            new.close()
+    return loop
+
+
+def abandon_if_stuck(key: Hashable) -> None:
+    """Async code that blocks would hold up all the other skills on its loop."""
+    if loop := _loops.get(key):
+        answered = threading.Event()
+        loop.call_soon_threadsafe(answered.set)
+        if not answered.wait(STUCK) and _loops.get(key) is loop:
+            _loops.pop(key, None)
 
 
 def in_a_loop() -> bool:

@@ -87,7 +87,7 @@ def _record(line: bytes, place: str) -> dict[str, Any] | None:
             record = json.loads(line[start:])
             if isinstance(record, dict) and record.keys() >= {"v", "event"}:
                 if record["v"] != VERSION:
-                    cause = f"the log has format {record['v']}, and this release reads {VERSION}"
+                    cause = f"the log has format {record['v']!r}, and this release reads {VERSION}"
                     raise SkillRouterError(f"{place}: {cause}. Upgrade skill-router.")
                 return record
             if not start:

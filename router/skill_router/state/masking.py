@@ -13,9 +13,13 @@ _WORDS = (
     r"|(?:api|access|private|secret)[ _-]?key|authorization|cookie|密码|口令|密钥|令牌|验证码"
 )
 _SECRET_KEY = re.compile(rf"(?:{_WORDS})$|password|secret[_-]", re.IGNORECASE)
-_AFTER_A_WORD = re.compile(
-    rf"((?:{_WORDS})[\"']?(?:\s{{0,3}}[:=：是为]\s{{0,3}}| is )(?:(?:bearer|basic) )?"
-    r"|\bbearer |密码 ?(?=[!-~]))(?:\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|[^\s&，。]+)",
+_VALUE = r"(?:\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|[^\s&，。]+)"
+_ASSIGNED = re.compile(
+    rf"((?:{_WORDS})[\"']?\s{{0,3}}[:=：]\s{{0,3}}(?:(?:bearer|basic) )?|\bbearer ){_VALUE}",
+    re.IGNORECASE,
+)
+_SAID = re.compile(
+    rf"((?:{_WORDS})[\"']?(?:\s{{0,3}}[是为]\s{{0,3}}| is )|密码 ?(?=[!-9;<>-~])){_VALUE}",
     re.IGNORECASE,
 )
 _BY_SHAPE = re.compile(
@@ -29,7 +33,7 @@ _BY_SHAPE = re.compile(
 
 def from_environment() -> set[str]:
     """The values of this process's variables that are named as secrets."""
-    named = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$|_SECRET_", re.IGNORECASE)
+    named = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASS(WORD|WD)?|_PWD|_PAT|CREDENTIALS?)$|_SECRET_")
     return {value for name, value in os.environ.items() if named.search(name) and len(value) >= 8}
 
 
@@ -71,7 +75,12 @@ def masked(value: Any, known: Iterable[str] = ()) -> Any:
         return [masked(item, known) for item in value]
     if not isinstance(value, str):
         return value
-    text = value[: 2 * MAX_TEXT]  # so that a secret which spans the final cut is still seen whole
+    return _SAID.sub(rf"\1{MASK}", scrubbed(value, known))[:MAX_TEXT]
+
+
+def scrubbed(text: str, known: Iterable[str]) -> str:
+    """The start of a text, less its secrets. Prose such as "the password is wrong" stays."""
+    text = text[: 2 * MAX_TEXT]  # so that a secret which spans a later cut is still seen whole
     for secret in known:
         text = text.replace(secret, MASK)
-    return _AFTER_A_WORD.sub(rf"\1{MASK}", _BY_SHAPE.sub(MASK, text))[:MAX_TEXT]
+    return _ASSIGNED.sub(rf"\1{MASK}", _BY_SHAPE.sub(MASK, text))
