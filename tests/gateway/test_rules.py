@@ -135,6 +135,17 @@ async def test_a_denied_tool_is_neither_found_nor_run(rig, options, keys):
     assert not ran(rig)
 
 
+async def test_only_a_pattern_that_matches_nothing_is_reported(rig):
+    config = rig.config(s=rig.plain("s", ARCHIVE), off=rig.plain("off", ARCHIVE))
+    async with rig.gateway(config, "--deny", "off,off__*,typo"):
+
+        async def reported():
+            return "--deny typo matches no tool" in rig.stderr
+
+        await until(reported)
+    assert "--deny off" not in rig.stderr and not rig.pids("off")
+
+
 @pytest.mark.parametrize("mode", MODES)
 async def test_the_host_hears_when_a_pinned_tool_changes(rig, mode):
     told = anyio.Event()

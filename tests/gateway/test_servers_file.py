@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from skill_router import CatalogError, Executor, Router
 from skill_router.catalog.servers import config
+from skill_router.catalog.servers.skills import LIMITS
 from tests.gateway.rig import GATEWAY, alive, call, found, tool
 from tests.shared import ROOT
 
@@ -43,6 +44,16 @@ def test_vs_codes_form_with_comments_and_variables(tmp_path, monkeypatch):
     assert b.url == "http://localhost/a//b,}"
     assert "${input:key} is not set" in c.fault
     assert e.fault == "`args`: Input should be a valid list"
+
+
+def test_keys_in_any_case_still_switch_off_and_deny(rig, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ann")
+    a = {"Command": "x", "cwd": "~/work", "disabled_tools": ["p"], "ExcludeTools": ["q"]}
+    servers = {"a": a | {"allow": ["*"], "env": {"Mixed_Case": "1"}}, "b": a | {"Disabled": "Yes"}}
+    rig.file.write_text(json.dumps({"mcp_servers": servers}))
+    (server,) = config.read(rig.file)
+    assert (server.command, server.cwd, server.env) == ("x", "/home/ann/work", {"Mixed_Case": "1"})
+    assert (server.deny, server.unasked) == (["p", "q"], [])
 
 
 def test_a_command_line_and_a_variable_for_the_server_to_expand(rig):
@@ -98,6 +109,20 @@ async def test_a_router_lists_the_tools_and_an_executor_starts_the_server_again(
     assert pending.status == "pending"
     assert (await executor.aconfirm(pending.token)).ok
     assert len(rig.pids("s")) == 2
+
+
+def test_outside_the_gateway_a_call_has_limits(rig, monkeypatch):
+    file = rig.config(s=rig.plain("s", [*TOOLS, tool("hang")]))
+    executor = Executor(Router.from_path(file, encoder="bm25"), store="memory")
+    assert executor.call("s__weather", {"city": "x" * 9000}).meta["truncated"]
+    monkeypatch.setitem(LIMITS, "timeout", 0.5)
+    executor = Executor(Router.from_path(file, encoder="bm25"), store="memory")
+    assert executor.call("s__hang").meta["code"] == "timeout"
+
+
+def test_a_missing_command_is_named(rig):
+    with pytest.raises(CatalogError, match=r"absent-program was not found\. Give its full path"):
+        Router.from_path(rig.config(s={"command": "absent-program"}), encoder="bm25")
 
 
 def test_a_server_that_fails_is_a_fault_and_never_a_smaller_catalog(rig):

@@ -55,7 +55,7 @@ class Question(BaseModel):
 
 def service(router: Router, token: str | None, max_body: int, max_queue: int) -> FastAPI:
     """The ASGI app. docs/serve.md describes its paths."""
-    app = FastAPI(title="skill-router", docs_url=None, redoc_url=None)
+    app = FastAPI(title="skill-router", docs_url=None, redoc_url=None, redirect_slashes=False)
     app.add_middleware(Guard, token, ("/healthz", "/readyz"))
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "route")
     waiting = 0
@@ -158,5 +158,7 @@ def _invalid(error: ValidationError | RequestValidationError) -> HTTPException:
     place, cause = error.errors()[0]["loc"], error.errors()[0]["msg"]
     if not place:
         return HTTPException(400, 'Send an object such as {"messages": "...", "k": 5}.')
+    if error.errors()[0]["type"] == "extra_forbidden":
+        cause = f"No such field. Give only {', '.join(Question.model_fields)}"
     name = place[0] if isinstance(error, ValidationError) else place[-1]
     return HTTPException(400, f"`{str(name)[:200]}`: {cause}.")

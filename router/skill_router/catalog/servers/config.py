@@ -6,21 +6,22 @@ import platform
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from skill_router.catalog.files import YAML, fault, parse, read_text
 
 MAX_LENGTH = 32 << 20
 
-_KEY = re.compile(r"""\b(?:mcpServers|servers)["']?\s*:""")
+_KEY = re.compile(r"""\b(?:(?i:mcp[-_]?servers)|servers)["']?\s*:""")
 _OPENAPI = re.compile(r"""\b(?:openapi|swagger)["']?\s*:\s*["']?\d""")
 _STRING = r'("(?:[^"\\\n]|\\.)*+")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -30,30 +31,36 @@ _SECRET_NAME = re.compile(r"(?i)key|token|secret|pass|pwd|auth|credential|cookie
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}")
 _VALIDATING = ("enum", "const", "pattern", "required", "type", "$ref")
 _PATH = re.compile(r"[~.]{0,2}/|[A-Za-z]:[\\/]")
-
-
-def _named(*names: str, default: Any) -> Any:
-    return Field(default, validation_alias=AliasChoices(*names))
+# What the common hosts call each field, in lower case and without separators.
+_SPELLINGS = {
+    "type": ("transport",),
+    "url": ("serverurl", "httpurl"),
+    "only": ("includetools", "enabledtools", "tools"),
+    "deny": ("excludetools", "disabledtools"),
+    "unasked": ("autoapprove", "alwaysallow"),
+    "servers": ("mcpservers",),
+}
+_FIELDS = {spelling: field for field, spellings in _SPELLINGS.items() for spelling in spellings}
 
 
 class Server(BaseModel):
-    """One entry, under the keys that the common hosts use. With a `fault` it cannot be started."""
+    """One entry, of a servers file. With a `fault` it cannot be started."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
     name: str
     file: Path
     fault: str = ""
-    type: str = _named("type", "transport", default="")
+    type: str = ""
     command: str = ""
     args: list[str] = Field([], repr=False)
     env: dict[str, str] = Field({}, repr=False)
     cwd: str | None = None
-    url: str = _named("url", "serverUrl", "httpUrl", default="")
+    url: str = ""
     headers: dict[str, str] = Field({}, repr=False)
-    only: list[str] | None = _named("includeTools", "enabledTools", "tools", default=None)
-    deny: list[str] = _named("excludeTools", "disabledTools", default=[])
-    allow: list[str] = _named("autoApprove", "alwaysAllow", default=[])
+    only: list[str] | None = None
+    deny: list[str] = []
+    unasked: list[str] = []
 
     @cached_property
     def secrets(self) -> list[str]:
@@ -65,8 +72,8 @@ class Server(BaseModel):
                 found.add(value)
         for before, value in pairwise(["", *self.args]):
             found.update(_secrets(before if re.fullmatch(r"-[\w-]+", before) else "", value))
-            if named := re.fullmatch(r"([\w-]+)(?:=|:(?!//) ?)(.+)", value):
-                found.update(_secrets(*named.groups()))
+            if pair := re.fullmatch(r"([\w-]+)(?:=|:(?!//) ?)(.+)", value):
+                found.update(_secrets(*pair.groups()))
         return sorted((secret for secret in found if len(secret) >= 6), key=len, reverse=True)
 
     def hidden(self, value: Any) -> Any:
@@ -89,7 +96,7 @@ def document(text: str, path: Path) -> dict[str, Any] | None:
         text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
         text = _LAST_COMMA.sub(r"\1", text)
     data = parse(text, path)
-    return data if isinstance(data, dict) and data.keys() & {"mcpServers", "servers"} else None
+    return data if isinstance(data, dict) and "servers" in _keyed(data) else None
 
 
 def read(path: Path) -> list[Server] | None:
@@ -101,11 +108,12 @@ def read(path: Path) -> list[Server] | None:
 
 
 def listed(data: dict[str, Any], path: Path) -> list[Server]:
-    entries = data.get("mcpServers", data.get("servers"))
+    entries = _keyed(data).get("servers")
     if not isinstance(entries, dict) or not entries:
         example = '"mcpServers": {"files": {"command": "npx", "args": [...]}}'
         raise fault(path, f"no MCP server is listed. Give each under its name: {example}.")
-    return [_server(str(name), entry, path) for name, entry in entries.items() if _on(entry)]
+    keyed = ((str(name), _keyed(entry)) for name, entry in entries.items())
+    return [_server(name, entry, path) for name, entry in keyed if _on(entry)]
 
 
 def mark(path: Path) -> str:
@@ -113,28 +121,42 @@ def mark(path: Path) -> str:
     return hashlib.sha256(os.fsencode(f"{platform.node()}:{path.resolve()}")).hexdigest()[:12]
 
 
-def _on(entry: Any) -> bool:
-    flags = entry if isinstance(entry, dict) else {}
-    return (
-        str(flags.get("disabled")).lower() != "true"
-        and str(flags.get("enabled")).lower() != "false"
-    )
+def named(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)
 
 
-def _server(name: str, entry: Any, path: Path) -> Server:
+def _keyed(entry: Any) -> dict[str, Any]:
+    """Under our names. A tool that either of two lists denies is denied."""
+    fields: dict[str, Any] = {}
+    for key, value in entry.items() if isinstance(entry, dict) else ():
+        spelling = re.sub(r"[-_\s]", "", str(key).lower())
+        field = _FIELDS.get(spelling, spelling)
+        if field == "deny" and isinstance(value, list) and isinstance(fields.get(field), list):
+            fields[field] = fields[field] + value
+        elif fields.get(field) is None:
+            fields[field] = value
+    return fields
+
+
+def _on(entry: dict[str, Any]) -> bool:
+    disabled, enabled = (str(entry.get(key)).lower() for key in ("disabled", "enabled"))
+    return disabled not in ("true", "yes", "1") and enabled not in ("false", "no", "0")
+
+
+def _server(name: str, entry: dict[str, Any], path: Path) -> Server:
     try:
-        if not isinstance(entry, dict):
-            raise ValueError("its entry must be an object with `command` or `url`")
         if not isinstance(entry.get("env") or {}, dict):
             raise ValueError("`env` must map names to values")
-        if entry.get("envFile"):
+        if entry.get("envfile"):
             raise ValueError("`envFile` is not read. Give its variables under `env`")
         given = _expanded(entry, path.absolute().parent)
         command = given.get("command")
         if isinstance(command, str) and not given.get("args") and not shutil.which(command):
             command, *given["args"] = shlex.split(command, posix=os.name == "posix") or [""]
-        if isinstance(command, str):
-            given["command"] = os.path.expanduser(command)  # noqa: PTH111
+            given["command"] = command
+        for key in ("command", "cwd"):
+            if isinstance(given.get(key), str):
+                given[key] = os.path.expanduser(given[key])  # noqa: PTH111
         server = Server.model_validate(given | {"name": name, "file": path, "fault": ""})
         if not server.command and not re.match("(?i)https?://", server.url):
             raise ValueError(

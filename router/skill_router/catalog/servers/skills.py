@@ -4,8 +4,7 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Callable, Coroutine, Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Coroutine, Iterator
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -13,12 +12,15 @@ import anyio
 from mcp import types
 
 from skill_router.catalog.model import Skill
-from skill_router.catalog.servers.config import Server
+from skill_router.catalog.servers.config import Server, named
 from skill_router.catalog.servers.process import log
 from skill_router.catalog.servers.upstream import START, Upstream
 from skill_router.errors import CatalogError, SkillRouterError
 
 T = TypeVar("T")
+
+# Outside the gateway, no host stands by to end a call or to cut its result.
+LIMITS = {"timeout": 60.0, "max_output_len": 8_000}
 
 
 def skills_of(upstream: Upstream, run: Callable[..., Any]) -> Iterator[tuple[Skill, types.Tool]]:
@@ -28,7 +30,8 @@ def skills_of(upstream: Upstream, run: Callable[..., Any]) -> Iterator[tuple[Ski
     """
     server = upstream.server
     for tool in upstream.tools:
-        if _among(tool, server.deny) or not (server.only is None or _among(tool, server.only)):
+        wanted = server.only is None or named(tool.name, server.only)
+        if not wanted or named(tool.name, server.deny):
             continue
         data = server.hidden(tool.model_dump(by_alias=True, exclude_none=True))
         shown = types.Tool.model_validate(data | {"name": f"{server.name}__{tool.name}"})
@@ -44,7 +47,7 @@ def skills_of(upstream: Upstream, run: Callable[..., Any]) -> Iterator[tuple[Ski
             read_only=hints.read_only_hint,
             destructive=hints.destructive_hint,
             side_effect=not hints.read_only_hint,
-            requires_permission=not harmless and not _among(tool, server.allow),
+            requires_permission=not harmless and not named(tool.name, server.unasked),
             relayed=True,
             source=str(server.file),
             catalog=str(server.file.absolute()),
@@ -73,12 +76,8 @@ def load(servers: list[Server]) -> list[Skill]:
     for listed in upstreams:
         idle = Upstream(listed.server)
         idle.tools = listed.tools
-        found += [skill for skill, _ in skills_of(idle, _call)]
+        found += [skill.model_copy(update=LIMITS) for skill, _ in skills_of(idle, _call)]
     return found
-
-
-def _among(tool: types.Tool, patterns: Iterable[str]) -> bool:
-    return any(fnmatchcase(tool.name.casefold(), pattern.casefold()) for pattern in patterns)
 
 
 async def _list(upstreams: list[Upstream]) -> None:

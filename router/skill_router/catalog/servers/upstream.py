@@ -55,7 +55,7 @@ class Upstream:
                 await self._connect(transport, mode)
                 return
             except Exception as error:
-                cause = _innermost(error)
+                cause = innermost(error)
             # Some old servers exit on a request that they do not know.
             probed = mode == "auto" and isinstance(cause, ConnectionClosedError)
             mode = "legacy" if probed else "auto"
@@ -201,13 +201,15 @@ async def _listed(client: Client) -> list[types.Tool]:
     return list(tools.values())
 
 
-def _innermost(error: BaseException) -> BaseException:
-    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def innermost(error: BaseException) -> BaseException:
+    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _explained(error: BaseException) -> str:
     if isinstance(error, TimeoutError):
         return f"it gave no answer in {START:g} s"
+    if isinstance(error, FileNotFoundError):  # a desktop host's PATH is shorter than a shell's
+        return f"{error.filename or 'its command'} was not found. Give its full path"
     if isinstance(error, EOFError | ConnectionClosedError) and not error.__cause__:
         return "it closed the connection"
     cause = error.__cause__ if isinstance(error, ConnectionClosedError) else error

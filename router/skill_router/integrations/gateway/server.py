@@ -9,21 +9,19 @@ from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+import anyio
+from mcp import types
+from mcp.server import Server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+
 from skill_router.catalog.servers import config
-from skill_router.errors import SkillRouterError, needs_extra
-from skill_router.integrations.gateway.settings import Settings, named
-
-with needs_extra("mcp"):
-    import anyio
-    from mcp import types
-    from mcp.server import Server
-    from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
-
-    from skill_router.catalog.servers.callers import Callers
-    from skill_router.catalog.servers.process import log
-    from skill_router.catalog.servers.transports import CHAIN
-    from skill_router.catalog.servers.upstream import NAME, Upstream
-    from skill_router.integrations.gateway.host import Calls, Host, Request, is_modern
+from skill_router.catalog.servers.callers import Callers
+from skill_router.catalog.servers.process import log
+from skill_router.catalog.servers.transports import CHAIN
+from skill_router.catalog.servers.upstream import NAME, Upstream
+from skill_router.errors import SkillRouterError
+from skill_router.integrations.gateway.host import Calls, Host, Request, is_modern
+from skill_router.integrations.gateway.settings import Settings
 
 if TYPE_CHECKING:
     from skill_router.integrations.gateway.tools import Tools
@@ -53,11 +51,12 @@ class Gateway:
         )
         marks = [config.mark(path) for path, servers in files.items() if servers is not None]
         self._nested = any(mark in os.environ.get(CHAIN, "") for mark in marks)
+        listed = [server for servers in files.values() for server in servers or ()]
+        self._denied = [server.name for server in listed if settings.denies(server.name)]
         self._upstreams = [
             Upstream(server, self._changed)
-            for servers in files.values()
-            for server in servers or ()
-            if not self._nested and not _denied(server, settings)
+            for server in listed
+            if not self._nested and server.name not in self._denied
         ]
         self.tools: Tools | None = None
         self._calls, self._bus = Calls(), InMemorySubscriptionBus()
@@ -98,6 +97,7 @@ class Gateway:
         self._opened.set()
         if not self._nested:
             await tools.warm()
+            await asyncio.to_thread(tools.check_patterns, self._denied)
 
     def _start(self, able: types.ClientCapabilities, standing: Host | None) -> None:
         self._started = True
@@ -157,8 +157,3 @@ class Gateway:
         for request in list(self._listers.values()):
             with suppress(Exception):  # it may have left
                 await request.session.send_tool_list_changed()
-
-
-def _denied(server: config.Server, settings: Settings) -> bool:
-    """A server that is denied as a whole is not even started."""
-    return named(server.name, settings.deny) or named(f"{server.name}__", settings.deny)

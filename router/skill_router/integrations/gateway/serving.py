@@ -6,10 +6,16 @@ import signal
 import sys
 from typing import Any
 
-from skill_router.errors import SkillRouterError
-from skill_router.integrations.gateway.server import Gateway
+from skill_router.errors import SkillRouterError, needs_extra
 from skill_router.integrations.gateway.settings import Settings
-from skill_router.integrations.gateway.stdio import Stdio
+
+with needs_extra("mcp"):
+    from mcp.server import NotificationOptions
+    from mcp.server.transport_security import TransportSecuritySettings
+
+    from skill_router.catalog.servers.upstream import innermost
+    from skill_router.integrations.gateway.server import Gateway
+    from skill_router.integrations.gateway.stdio import Stdio
 
 MAX_BODY = 64 << 20
 
@@ -21,10 +27,7 @@ def on_stdio(settings: Settings) -> None:
     try:
         asyncio.run(_serve(gateway, stdio))
     except* SkillRouterError as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        raise error from None
+        raise innermost(group) from None
     _leave(gateway)
 
 
@@ -34,9 +37,6 @@ def on_http(settings: Settings, host: str, port: int) -> None:
     token = access.token_for(host)
     gateway = Gateway(settings, shared=True)
     gateway.tools = gateway.open()
-
-    from mcp.server.transport_security import TransportSecuritySettings
-
     app = gateway.server.streamable_http_app(
         max_request_body_size=MAX_BODY,
         # The guard does this, for any address.
@@ -47,8 +47,6 @@ def on_http(settings: Settings, host: str, port: int) -> None:
 
 
 async def _serve(gateway: Gateway, stdio: Stdio) -> None:
-    from mcp.server import NotificationOptions
-
     for name in ("SIGINT", "SIGTERM", "SIGHUP") if sys.platform != "win32" else ():
         asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stdio.end)
     options = gateway.server.create_initialization_options(NotificationOptions(tools_changed=True))

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
 from skill_router.catalog import Skill
+from skill_router.catalog.servers.config import named
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Settings:
     encoder: str | None = None
     store: str | None = None
     log: Path | None = None
+
+    def denies(self, server: str) -> bool:
+        """A server that is denied as a whole is not even started."""
+        return named(server, self.deny) or named(f"{server}__", self.deny)
 
     def ruled(self, skill: Skill) -> Skill | None:
         """The skill under these rules, or None if they forbid it."""
@@ -63,7 +67,3 @@ def matches(skill: Skill, patterns: Sequence[str]) -> bool:
         return False
     own = skill.name.removeprefix(f"{skill.namespace}__")
     return any(named(name, patterns) for name in (skill.name, skill.alias, own, skill.namespace))
-
-
-def named(name: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name.casefold(), pattern.casefold()) for pattern in patterns)

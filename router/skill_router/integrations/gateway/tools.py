@@ -12,10 +12,11 @@ from mcp import MCPError, types
 from skill_router import catalog
 from skill_router.catalog import Skill
 from skill_router.catalog.model import alias_of
+from skill_router.catalog.servers.config import named
 from skill_router.catalog.servers.process import log
 from skill_router.catalog.servers.upstream import Upstream
 from skill_router.integrations.gateway.host import Host, is_modern
-from skill_router.integrations.gateway.settings import Settings, matches, named
+from skill_router.integrations.gateway.settings import Settings, matches
 from skill_router.integrations.gateway.shelf import Shelf
 from skill_router.providers.search import SEARCH, search_skill
 from skill_router.router import Router
@@ -108,7 +109,6 @@ class Tools:
         await workers.awaited(self.shelf.search, "ready")
         await asyncio.gather(*(upstream.settled.wait() for upstream in self._upstreams))
         await workers.awaited(self.shelf.search, "ready")
-        await workers.awaited(self._check_patterns)
 
     async def call(self, name: str, given: Json, host: Host) -> Json:
         if name == SEARCH:
@@ -150,6 +150,8 @@ class Tools:
         result = await self._executor.acall(name, arguments, context)
         while result.status == "pending":
             result = await self._taken_up(result, host, context, approved)
+        if result.meta.get("code") in ("unknown", "forbidden"):
+            return _text(f"{result.error} {SEARCH} gives the full names.", True)
         return _reply(result, is_modern(host.request))
 
     async def _taken_up(self, call: Result, host: Host, context: Context, approved: bool) -> Result:
@@ -193,13 +195,14 @@ class Tools:
                     return upstream
         return None
 
-    def _check_patterns(self) -> None:
+    def check_patterns(self, unstarted: Sequence[str]) -> None:
         """A misspelt rule would otherwise go unnoticed."""
         relayed = [
             Skill(name=f"{u.server.name}__{tool.name}", namespace=u.server.name)
             for u in self._upstreams
             for tool in u.tools
         ]
+        relayed += [Skill(name=f"{server}__", namespace=server) for server in unstarted]
         for option in ("always", "allow", "ask", "deny", "only"):
             for pattern in getattr(self._settings, option):
                 if not any(matches(s, [pattern]) for s in chain(relayed, self.shelf.index.skills)):
