@@ -15,6 +15,7 @@ from pathlib import Path
 from jsonschema import Draft202012Validator
 
 from benchmarks import data
+from benchmarks.report import table
 from skill_router import Context, Executor, Router, Skill
 from skill_router.runtime.checks import CHECKS, Evidence
 from skill_router.runtime.transcript import Outcome
@@ -83,9 +84,8 @@ def calls(folder: Path) -> None:
                 times[name].append(time.perf_counter() - start)
     medians = {name: statistics.median(taken) for name, taken in times.items()}
     first = next(iter(medians.values()))
-    print("| Call | Median, ms | Ratio |\n| --- | ---: | ---: |")
-    for name, median in medians.items():
-        print(f"| {name} | {median * 1000:.3f} | {median / first:,.2f} |")
+    lines = [(name, f"{m * 1000:.3f}", f"{m / first:,.2f}") for name, m in medians.items()]
+    print(table(["Call", "Median, ms", "Ratio"], lines))
 
 
 def _checked(result) -> None:
@@ -136,17 +136,20 @@ def checks() -> None:
         c["messages"][-1]["content"] for c in data.cases("toole_awareness") if not c["expected"]
     ]
     unneeded = [live("An answer.", Evidence(router, (), text, text, [], [])) for text in requests]
-    print("| Check | Good answers | Sent back |\n| --- | --- | ---: |")
     rows = [(name, "Dialogue turns with no call", faults) for name, faults in fired.items()]
-    for name, kind, faults in [*rows, (live.__name__, "Requests that need no tool", unneeded)]:
-        hits = sum(map(bool, faults))
-        print(f"| `{name}` | {kind} | {hits} of {len(faults)} ({hits / len(faults):.1%}) |")
+    rows += [(live.__name__, "Requests that need no tool", unneeded)]
+    lines = [(f"`{name}`", kind, _share(faults)) for name, kind, faults in rows]
+    print(table(["Check", "Good answers", "Sent back"], lines))
+
+
+def _share(faults: list) -> str:
+    hits = sum(map(bool, faults))
+    return f"{hits} of {len(faults)} ({hits / len(faults):.1%})"
 
 
 if __name__ == "__main__":
     if "checks" not in sys.argv:
         with tempfile.TemporaryDirectory() as scratch:
             calls(Path(scratch))
-        print()
     if "calls" not in sys.argv:
         checks()

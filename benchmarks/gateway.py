@@ -18,6 +18,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from benchmarks import data
+from benchmarks.report import table
 
 SERVERS, TOOLS = 20, 500
 NOTHING = {
@@ -99,12 +100,14 @@ async def measure(folder: Path, calls: int, encoder: list[str]) -> None:
         ready = perf_counter() - start
         queries = ({"query": f"find flight number {n}"} for n in range(30))
         search = median([await timed(host.call_tool("search_skills", query)) for query in queries])
-    print(f"| {SERVERS} servers, {TOOLS} tools | |\n| --- | --- |")
-    print(f"| Tokens listed directly | {whole:,} |")
-    print(f"| Tokens listed by the gateway | {listed:,} ({listed / whole:.2%}) |")
-    print(f"| From launch to the handshake | {shaken:.1f} s |")
-    print(f"| From launch to the first search's answer | {ready:.1f} s |")
-    print(f"| A search | {search * 1000:.0f} ms |")
+    figures = {
+        "Tokens listed directly": f"{whole:,}",
+        "Tokens listed by the gateway": f"{listed:,} ({listed / whole:.2%})",
+        "From launch to the handshake": f"{shaken:.1f} s",
+        "From launch to the first search's answer": f"{ready:.1f} s",
+        "A search": f"{search * 1000:.0f} ms",
+    }
+    print(table([f"{SERVERS} servers, {TOOLS} tools", ""], figures.items()))
 
     (folder / "idle.json").write_text(json.dumps([NOTHING]))
     idle = {
@@ -114,7 +117,7 @@ async def measure(folder: Path, calls: int, encoder: list[str]) -> None:
     if (data.ROOT / "node_modules").is_dir():  # as the tests install it
         args = ["--input-type=module", "-e", ON_NODE]
         idle["Official TypeScript SDK"] = {"command": "node", "args": args, "cwd": str(data.ROOT)}
-    print("\n| The tool's server | Host | Direct | Relayed | Ratio |\n|" + " --- |" * 5)
+    rows = []
     for mode in ("legacy", "auto"):
         named = {f"idle{n}": entry for n, entry in enumerate(idle.values())}
         async with AsyncExitStack() as stack:
@@ -131,8 +134,9 @@ async def measure(folder: Path, calls: int, encoder: list[str]) -> None:
                     for _ in range(calls)
                 ]
                 alone, relayed = (median(times) * 1000 for times in zip(*pairs, strict=True))
-                figures = f"{alone:.2f} ms | {relayed:.2f} ms | {relayed / alone:.1f}"
-                print(f"| {kind} | {host.protocol_version} | {figures} |")
+                times = f"{alone:.2f} ms", f"{relayed:.2f} ms", f"{relayed / alone:.1f}"
+                rows.append((kind, host.protocol_version, *times))
+    print(table(["The tool's server", "Host", "Direct", "Relayed", "Ratio"], rows))
 
 
 if __name__ == "__main__":
