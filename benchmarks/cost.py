@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from benchmarks import data
 from benchmarks.fake import Agent, Call, FakeProvider, Request, call
+from benchmarks.report import table
 from skill_router import Match, Route, Router, Skill, wrap
 from skill_router.catalog import alias_of
 from skill_router.ranking.conversation import Turn
@@ -235,9 +236,7 @@ def choices_of_k(router: Router, talks: list[list[Step]], pad: Padding) -> str:
 
 
 def _table(corner: str, rows: dict[str, list[str]]) -> str:
-    lines = [[corner, *WIRES.values()], ["---", *["--:"] * len(WIRES)]]
-    lines += [[name, *cells] for name, cells in rows.items()]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return table([corner, *WIRES.values()], ([name, *cells] for name, cells in rows.items()))
 
 
 class Fatal(logging.Handler):
@@ -263,8 +262,8 @@ def main() -> None:
     )
     padded = Padding(system=2000, result=500)
     print("\nTen turns, padded\n", compare(router, long, padded), sep="\n", flush=True)
-    print("\nOne dialogue, unpadded\n", compare(router, short, Padding(9, 1)), sep="\n", flush=True)
-    print("\nTen turns, by k\n", choices_of_k(router, long, padded), sep="\n")
+    print("One dialogue, unpadded\n", compare(router, short, Padding(9, 1)), sep="\n", flush=True)
+    print("Ten turns, by k\n", choices_of_k(router, long, padded), sep="\n")
 
 
 if __name__ == "__main__":

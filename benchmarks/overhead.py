@@ -14,6 +14,7 @@ from time import perf_counter
 
 from benchmarks import cost
 from benchmarks.fake import Agent, Call, FakeProvider
+from benchmarks.report import table
 from skill_router import wrap
 
 TOOLS, TURNS = 500, 20
@@ -64,7 +65,7 @@ def main() -> None:
         for asynchronous in (False, True)
     ]
     rows.append(("Chat Completions, English and Chinese tools", "chat", mixed, False))
-    print("| Wrapped / unwrapped | A new user turn | A tool result |\n| --- | --: | --: |")
+    lines = []
     for seed, (title, wire, skills, asynchronous) in enumerate(rows):
         tens = cost.conversations(3 * count, seed, joined=True)
         talks = [[step for ten in tens[i::count] for step in ten] for i in range(count)]
@@ -72,7 +73,8 @@ def main() -> None:
         talks = [[s._replace(text=f"{s.text} ({seed})") for s in steps] for steps in talks]
         with asyncio.Runner() as runner:
             cells = measure(wire, skills[-TOOLS:], talks, runner if asynchronous else None)
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+        lines.append([title, *cells])
+    print(table(["Wrapped / unwrapped", "A new user turn", "A tool result"], lines))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import pytest
+
 from tests.frameworks.company import tools
 
 
@@ -10,7 +12,7 @@ def converted(convert):
     return [*map(convert, tools)]
 
 
-def langchain(fake, sync=False, **options):
+def langchain(fake, sync=False, model=None, **options):
     from langchain.agents import create_agent
     from langchain_core.tools import StructuredTool
     from langgraph.checkpoint.memory import InMemorySaver
@@ -19,7 +21,8 @@ def langchain(fake, sync=False, **options):
 
     middleware = [SkillRouterMiddleware(**options)]
     own = converted(StructuredTool.from_function)
-    agent = create_agent(chat(fake), own, middleware=middleware, checkpointer=InMemorySaver())
+    model = model() if model else chat(fake)
+    agent = create_agent(model, own, middleware=middleware, checkpointer=InMemorySaver())
 
     async def say(text):
         given = {"messages": text}, {"configurable": {"thread_id": "1"}}
@@ -38,7 +41,18 @@ def chat(fake):
     )
 
 
-def pydantic_ai(fake, model="openai-chat:gpt-4.1", search=True, **options):
+def claude():
+    chat = pytest.importorskip("langchain_anthropic").ChatAnthropic
+    return chat(model="claude-opus-5-6", thinking={"type": "adaptive"}, max_tokens=1024)
+
+
+def responses():
+    from langchain_openai import ChatOpenAI
+
+    return ChatOpenAI(model="gpt-5.6", use_responses_api=True)
+
+
+def pydantic_ai(fake, model="openai-chat:gpt-4.1", search=True, settings=None, **options):
     from pydantic_ai import Agent, Tool
 
     from skill_router.integrations.pydantic_ai import SkillRouting
@@ -46,7 +60,7 @@ def pydantic_ai(fake, model="openai-chat:gpt-4.1", search=True, **options):
     agent, history = Agent(model, tools=converted(Tool), capabilities=[SkillRouting(**options)]), []
 
     async def say(text):
-        result = await agent.run(text, message_history=history)
+        result = await agent.run(text, message_history=history, model_settings=settings)
         history.extend(result.new_messages())
         return result.output
 

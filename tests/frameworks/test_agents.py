@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from benchmarks.fake import Call, call
-from skill_router import Router, Skill, SkillRouterError, encoders
+from skill_router import Router, Skill, SkillRouterError, encoders, wrap
 from skill_router.integrations.picking import Picker, Said, Tool
 from skill_router.providers.settings import Options
 from tests.frameworks import agents_of, company
@@ -25,6 +25,10 @@ AGENTS = {
 APPENDING = {
     f"pydantic_ai-{model}": partial(agents_of.pydantic_ai, model=model)
     for model in ("openai-responses:gpt-5.6", "anthropic:claude-opus-5")
+}
+APPENDING |= {
+    f"langchain-{model.__name__}": partial(agents_of.langchain, sync=True, model=model, append=True)
+    for model in (agents_of.claude, agents_of.responses)
 }
 WEATHER = "What is the weather in Oslo?"
 
@@ -63,15 +67,63 @@ def test_the_needed_tool_is_called_and_a_follow_up_keeps_it(fake, kind):
     assert all(kept) or kind not in APPENDING
 
 
-@pytest.mark.parametrize("kind", AGENTS)
+@pytest.mark.parametrize("kind", AGENTS | APPENDING)
 def test_a_search_recovers_a_miss(fake, kind):
     search = call("search_skills", query="translate text")
-    if kind == "pydantic_ai":
+    if kind.startswith("pydantic_ai"):
         search = call("search_tools", queries=["translate text"])
     fake.script(search, call("translate_text", subject="Rain."), "Regn.")
-    assert talk(AGENTS[kind](fake, k=2, search=True), WEATHER) == ["Regn."]
+    options = {"search": True} if kind.startswith("agents") else {}
+    assert talk((AGENTS | APPENDING)[kind](fake, k=2, **options), WEATHER) == ["Regn."]
     assert len(fake.requests[0].visible) == 3
     assert company.ran == ["translate_text"]
+    assert kind not in APPENDING or all(new.extends(old) for old, new in pairwise(fake.requests))
+
+
+def test_langchain_does_not_append_on_another_server(fake):
+    talk(agents_of.langchain(fake, sync=True, model=agents_of.responses), WEATHER)
+    assert "get_weather" in [tool["name"] for tool in fake.requests[0].body["tools"]]
+
+
+def test_the_agents_sdk_takes_a_wrapped_client(fake):
+    import agents
+
+    provider = agents.OpenAIProvider(
+        openai_client=wrap(fake.openai(asynchronous=True), append=True)
+    )
+    agent = agents.Agent("a", model="gpt-4.1", tools=agents_of.converted(agents.function_tool))
+    config = agents.RunConfig(model_provider=provider, tracing_disabled=True)
+    fake.script(call("search_skills", query="translate"), call("translate_text", subject="Rain."))
+    asyncio.run(agents.Runner.run(agent, WEATHER, run_config=config))
+    assert company.ran == ["translate_text"]
+    assert fake.requests[-1].extends(fake.requests[0])
+
+
+def test_pydantic_ai_offers_a_forced_tool(fake):
+    talk(agents_of.pydantic_ai(fake, settings=lambda _: {"tool_choice": ["lock_hotel"]}), WEATHER)
+    assert fake.requests[0].prompt.choice == ["lock_hotel"]
+
+
+def test_select_routes_plain_functions_and_never_gives_an_empty_list():
+    from skill_router.integrations.langchain import SkillRouterMiddleware
+
+    select = partial(SkillRouterMiddleware(k=1).select, company.tools)
+    for messages in (WEATHER, [("user", WEATHER)], [{"role": "user", "content": WEATHER}]):
+        assert [tool.__name__ for tool in select(messages)] == ["get_weather"]
+    assert len(SkillRouterMiddleware().select(company.tools, "hello")) == 1
+
+
+def test_a_step_selects_only_for_its_latest_turns(monkeypatch):
+    tools = [Tool(f.__name__, f.__doc__, dict) for f in company.tools]
+    picker, history, asked = Picker(Options(ruled()), tools), [], []
+    for thing in company.THINGS[:12]:
+        history += [Said("user", f"Approve the {thing}"), Said("assistant", "Done.")]
+        stepwise = picker.pick(history[:-1])
+    assert stepwise == Picker(Options(ruled()), tools[::-1]).pick(history[:-1])
+    route = picker.menu.route
+    monkeypatch.setattr(picker.menu, "route", lambda *given: asked.append(given) or route(*given))
+    assert "get_weather" in picker.pick([*history, Said("user", WEATHER)])
+    assert len(asked) == 2
 
 
 @pytest.mark.parametrize("kind", AGENTS)
@@ -117,7 +169,8 @@ def test_a_graph_of_ones_own(fake):
 
     from skill_router.integrations.langchain import SkillRouterMiddleware
 
-    tools, routing = agents_of.converted(StructuredTool.from_function), SkillRouterMiddleware()
+    routing = SkillRouterMiddleware()
+    tools = [*agents_of.converted(StructuredTool.from_function), *routing.tools]
 
     def think(state):
         model = agents_of.chat(fake).bind_tools(routing.select(tools, state["messages"]))
@@ -126,9 +179,9 @@ def test_a_graph_of_ones_own(fake):
     graph = StateGraph(MessagesState).add_node(think)
     graph.add_node(ToolNode(tools, wrap_tool_call=routing.wrap_tool_call))
     graph.add_edge(START, "think").add_edge("tools", "think")
-    fake.script(call("get_weather", subject="Oslo"))
+    fake.script(call("search_skills", query="translate"), call("translate_text", subject="Oslo"))
     graph.add_conditional_edges("think", tools_condition).compile().invoke({"messages": WEATHER})
-    assert company.ran == ["get_weather"]
+    assert company.ran == ["translate_text"]
 
 
 def test_without_the_model_terms_decide(monkeypatch, tmp_path, caplog):

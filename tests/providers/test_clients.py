@@ -13,6 +13,7 @@ import httpx2
 import openai
 import pydantic
 import pytest
+from openai.lib.responses_tool_runner import RegisteredFunction, ResponsesToolRunner
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -63,6 +64,16 @@ def test_the_client_keeps_its_type_and_the_original_is_untouched(fake, wire):
         reply = api(each, wire).create(**request(wire))
         assert reply._request_id == f"req_{len(fake.requests)}"
     assert ["play_music" in r.visible for r in fake.requests] == [False, False, True, True]
+
+
+def test_a_patch_that_the_copy_lacks_is_reported(fake, wire, caplog):
+    original = shop.client(fake, wire)
+    create = api(original, wire).create
+    wrap(original)
+    assert not caplog.text
+    api(original, wire).create = lambda **fields: create(**fields)
+    wrap(original)
+    assert "was patched" in caplog.text
 
 
 def test_wrapping_again_replaces_the_settings(fake, wire):
@@ -278,6 +289,19 @@ def test_tool_runner(fake, stream, runner, append, thread):
     assert ran == ["sales.query", "set_alarm", "play_music"]
     assert len(fake.requests[0].visible) == 3
     assert not append or fake.requests[-1].extends(fake.requests[0])
+
+
+@pytest.mark.parametrize("append", [False, True])
+def test_the_tool_runner_of_responses(fake, stream, append):
+    tools = [t for t in shop.tools("responses") if alias_of(t["name"]) == t["name"]]
+    functions = [RegisteredFunction(tool, lambda _, t=tool: t["name"]) for tool in tools]
+    fake.script(
+        ["Looking. ", call("search_skills", query="alarm clock")], call("set_alarm"), "Set."
+    )
+    client = wrap(fake.openai(), k=2, append=append)
+    done = ResponsesToolRunner(functions=functions).run(client, request("responses"), stream=stream)
+    assert done.output_text == "Set."
+    assert list(fake.requests[-1].results.values())[-1] == "set_alarm"
 
 
 def test_a_tool_runner_may_add_and_remove_tools(fake):

@@ -1,14 +1,17 @@
 """What goes out: the right tools, a prefix that holds, and nothing of the caller's damaged."""
 
 import copy
+import gc
 import json
 import logging
+import weakref
 
 import pytest
 
 from benchmarks.fake import Agent, FakeProvider, call
 from skill_router import Route, Router, Skill, SkillRouterError, wrap
 from skill_router.providers.selection import sticky
+from skill_router.providers.toolbox import Toolbox
 from skill_router.providers.wires import WIRES
 from skill_router.state import MemoryStore, calllog
 from tests.providers import shop
@@ -191,6 +194,56 @@ def test_the_loop_may_change_its_tools(fake, wire):
     assert "feed_llama" not in offered(fake)
 
 
+@pytest.mark.parametrize("append", [False, True])
+def test_tools_that_change_in_mid_turn_are_routed(fake, wire, append):
+    tools = shop.tools(wire)
+    agent = shop.agent(fake, wire, own=True, append=append, options={"tools": tools[:8]})
+    agent.history.append({"role": "user", "content": "Send an email message, and set an alarm"})
+    fake.script(call("send_email"), call("set_alarm"))
+    agent.answer([agent.step()[1][0][0]])
+    assert agent.step(tools=tools)[1][0][1] == "set_alarm"
+
+
+def test_wrapping_for_each_request_indexes_once_and_keeps_no_router_alive(fake, monkeypatch):
+    router = Router(shop.OPEN, encoder="bm25")
+    shop.agent(fake, "chat", own=True).say("Play a song")
+    shop.agent(fake, "chat", router=router).say("Play a song")
+    monkeypatch.setattr(Toolbox, "__init__", None)
+    shop.agent(fake, "chat", own=True).say("Set an alarm")
+    shop.agent(fake, "chat", router=router).say("Set an alarm")
+    alive, router = weakref.ref(router), None
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_large_k_stays_under_the_cap(fake):
+    router = Router([Skill(name=f"t{n}", description="x") for n in range(150)], encoder="bm25")
+    shop.agent(fake, "chat", router=router, k=200).say("x")
+    assert len(fake.requests[0].visible) == 128
+
+
+def test_a_name_in_always_that_no_tool_has_is_reported(fake, caplog):
+    shop.agent(fake, "chat", own=True, always=["set_alarn", "play_music"]).say("hello")
+    assert "['set_alarn']" in caplog.text
+
+
+@pytest.mark.parametrize("tools", [[len], ["play_music"], {"name": "play_music"}])
+def test_tools_that_are_no_definitions_are_refused(fake, wire, tools):
+    with pytest.raises(SkillRouterError, match=r"`tools` is.*definitions"):
+        shop.agent(fake, wire, options={"tools": tools}).say("hello")
+
+
+def test_so_is_a_call_without_its_name(fake, wire):
+    agent = shop.agent(fake, wire)
+    agent.history += {
+        "chat": [{"role": "assistant", "tool_calls": [{"function": {"arguments": "{}"}}]}],
+        "responses": [{"type": "function_call"}],
+        "anthropic": [{"role": "assistant", "content": [{"type": "tool_use"}]}],
+    }[wire]
+    with pytest.raises(SkillRouterError, match="each call whole"):
+        agent.say("hello")
+
+
 def test_a_reloaded_router_is_followed(fake, tmp_path):
     catalog = tmp_path / "tools.json"
     catalog.write_text(json.dumps(shop.tools("chat")))
@@ -240,6 +293,9 @@ def test_pinned_skills_are_on_top_of_k(fake, wire):
         ({"always": ["set_alarn"]}, "Did you mean 'set_alarm'"),
         ({"router": []}, "Give a Router"),
         ({"budget": -1}, "budget"),
+        ({"budget": "20k"}, "budget"),
+        ({"append": "no"}, "True, False"),
+        ({"on_route": "print"}, "a function"),
     ],
 )
 def test_bad_settings_are_refused_at_once(fake, settings, message):

@@ -1,7 +1,9 @@
 from collections import Counter
 
-from skill_router import Match, Skill
+from skill_router import Match, Route, Router, Skill
+from skill_router.providers.selection import sticky
 from skill_router.providers.worth import worthwhile
+from skill_router.ranking.conversation import Turn
 from tests.providers import shop
 
 
@@ -31,3 +33,19 @@ def test_prerequisites_need_no_score():
 def test_a_greeting_adds_nothing(fake, wire):
     shop.agent(fake, wire, k="auto", router=shop.router()).say("thanks!")
     assert list(fake.requests[0].visible) == ["search_skills"]
+
+
+def test_a_plain_list_changes_for_a_faint_sibling_but_not_for_a_faint_stranger():
+    skills = {n: Skill(name=n) for n in ("car.start", "car.lock", "stray", *"abcdef")}
+
+    class Scored(Router):
+        def route(self, turns, *_, **__):
+            faint = [Match(skills[name], 0.06) for name in turns[-1].text.split()[1:]]
+            return Route((Match(skills["car.start"], 0.9), *faint))
+
+    def after(text):
+        turns = [Turn("user", "go"), Turn("assistant", "Done."), Turn("user", text)]
+        return [skill.name for skill in sticky(Scored(skills.values(), encoder="bm25"), turns)]
+
+    assert after("go stray") == ["car.start"]
+    assert after("go car.lock") == ["car.start", "car.lock"]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from skill_router.errors import SkillRouterError, needs_extra
-from skill_router.integrations.picking import Picker, Said, Tool, permits
+from skill_router.integrations.picking import Picker, Said, Tool
 from skill_router.providers.search import SEARCH, findings
 from skill_router.providers.settings import Options
 from skill_router.providers.stock import K
@@ -75,10 +75,8 @@ class SkillRetriever(ObjectRetriever[BaseTool]):
 
     def _retrieve(self, query: str, history: Sequence[ChatMessage]) -> list[BaseTool]:
         said = list(_said(history)) or [Said("user", query)]
-        names = self._picker().pick(said, _OWN_TOOLS)
         # To run a tool, an agent asks again with the tool's name.
-        if query in self._tools and query not in names and permits(self._options, query):
-            names.append(query)
+        names = self._picker().pick(said, _OWN_TOOLS, forced=[query])
         return [*self._fixed, *(self._tools[name] for name in names)]
 
 

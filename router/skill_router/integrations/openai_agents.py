@@ -92,21 +92,17 @@ class RoutedModel(Model):
         own = {tool.name: tool for tool in tools if _is_routed(tool)}
         others = [tool for tool in tools if not _is_routed(tool)]
         described = [Tool(t.name, t.description, t.params_json_schema.copy) for t in own.values()]
-        picker = Picker(options, described)
-        names = picker.pick(history, len(others) + len(call["handoffs"]) + 1)
-        forced = call["model_settings"].tool_choice
-        if isinstance(forced, str) and forced in own and forced not in names:
-            names.append(forced)
-        # Providers refuse these settings without a tool, which small talk would leave them.
-        if not names and (forced or call["model_settings"].parallel_tool_calls is not None):
-            names = [*picker.search(history[-1].text if history else ""), *own][:1]
+        forced = [str(call["model_settings"].tool_choice)]
+        names = Picker(options, described).pick(
+            history, len(others) + len(call["handoffs"]), forced
+        )
         return call | {"tools": [*others, *(own[name] for name in names)]}, history
 
     def _note(self, call: dict[str, Any], history: Any, response: str | None, output: Any) -> None:
         """A later request may bring only what is new, and the id of this one."""
         self._check(output)
         if key := call.get("conversation_id") or response:
-            _held.put(key, json.dumps([*history, *_said(output)], default=str), _LIFETIME)
+            _held.put(key, json.dumps([*history, *_said(output)]), _LIFETIME)
 
     def _check(self, output: Iterable[Any]) -> None:
         """The runner would run any tool of the agent, shown or not."""
@@ -149,8 +145,7 @@ def _is_routed(tool: Any) -> bool:
 
 def _said(items: Any) -> Iterator[Said]:
     for item in [items] if isinstance(items, str) else items:
-        given = (
-            item.get("arguments") if isinstance(item, dict) else getattr(item, "arguments", None)
-        )
+        fields = item if isinstance(item, dict) else getattr(item, "__dict__", {})
+        query = fields.get("arguments") if fields.get("name") == SEARCH else None
         for turn in read(item if isinstance(item, str) else [item]):
-            yield Said(turn.role, turn.text, [(name, given) for name in turn.calls])
+            yield Said(turn.role, turn.text, [(name, query) for name in turn.calls])

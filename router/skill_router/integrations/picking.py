@@ -1,8 +1,9 @@
 """What every framework's module does: from its tools and its conversation to the tools to offer."""
 
 import json
+import sys
 import weakref
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 from skill_router.catalog import Skill
 from skill_router.index import Index
 from skill_router.providers.search import SEARCH
-from skill_router.providers.selection import replayed
+from skill_router.providers.selection import Selector, replayed
 from skill_router.providers.settings import Options
 from skill_router.providers.stock import K, Stock, shelved
 from skill_router.providers.wires.chat import MAX_TOOLS
@@ -64,26 +65,62 @@ class Picker:
         self._catalog = shelved(options.router, key, lambda: Catalog(tools, options.router))
         self._k, self.menu = options.k, options.menu(self._catalog.stock)
 
-    def pick(self, history: Iterable[Said], others: int = 0) -> list[str]:
-        """Names in a stable order: tools that the router does not know, then the routed ones."""
+    def pick(
+        self, history: Iterable[Said], others: int = 0, forced: Collection[str] = ()
+    ) -> list[str]:
+        """Names in a stable order, for a request that also has so many `others`.
+
+        It has at least one tool, since providers refuse an empty list and a choice without any.
+        """
+        menu, catalog = self.menu, self._catalog
+        # One place is kept for a forced tool, so that it does not make the others start afresh.
+        room = MAX_TOOLS - others - len(catalog.unknown) - len(menu.standing) - 1
+        turns = [turn for said in history for turn in self._turns(said)]
+        picked = replayed(Selector(menu, menu.routed, self._k, room), turns).names
+        names = self._listed(picked, forced)
+        return names if names or others else self._listed(list(menu.routed)[:1], ())
+
+    def append(
+        self, history: Sequence[Said], forced: Collection[str] = ()
+    ) -> tuple[list[str], dict[int, list[str]]]:
+        """The names for `tools`, and by place in the history those to add before a message.
+
+        Nothing is ever withdrawn, since that would invalidate a model's thinking.
+        """
+        menu, turns, places = self.menu, list[Turn](), list[int]()
+        for at, said in enumerate(history):
+            new = list(self._turns(said))
+            turns += new
+            places += [at + bool(number) for number in range(len(new))]
+        selector = Selector(menu, menu.routed, self._k, sys.maxsize, append=True, budget=None)
+        listed, added = self._listed((), forced), dict[int, list[str]]()
+        for number, skill in replayed(selector, turns).added:
+            if (name := self._catalog.names[skill]) not in listed:
+                at = places[number] if number < len(places) else len(history)
+                while at < len(history) and history[at].role != "assistant":
+                    at += 1
+                added.setdefault(at, []).append(name)
+        return listed, added
+
+    def _listed(self, picked: Iterable[str], forced: Collection[str]) -> list[str]:
         catalog = self._catalog
-        turns = [self._turn(said) for said in history if said.text.strip() or said.calls]
-        skills = replayed(self.menu, turns, self._k, MAX_TOOLS - others - len(catalog.unknown))
-        return [*catalog.unknown, *(catalog.names[skill.name] for skill in skills)]
+        skills = [catalog.skills[name].name for name in forced if name in catalog.skills]
+        wanted = dict.fromkeys([*self.menu.standing, *picked, *skills])
+        return [*catalog.unknown, *(catalog.names[n] for n in wanted if n in self.menu.skills)]
 
     def search(self, query: str) -> dict[str, Skill]:
         """By the tools' own names. `pick` offers them once it sees the search in the history."""
         return {self._catalog.names[skill.name]: skill for skill in self.menu.search(query)}
 
-    def _turn(self, said: Said) -> Turn:
-        """What a search found counts as called, and so stays on offer."""
-        called = []
+    def _turns(self, said: Said) -> Iterator[Turn]:
+        """What a search found counts as called right after it, and so stays on offer."""
+        skills = self._catalog.skills
+        if said.text.strip() or said.calls:
+            called = (skills[name].name for name, _ in said.calls if name in skills)
+            yield Turn(said.role, said.text, tuple(called))
         for name, arguments in said.calls:
-            if skill := self._catalog.skills.get(name):
-                called.append(skill)
-            elif name == SEARCH and (query := _query(arguments)):
-                called += self.menu.search(query)
-        return Turn(said.role, said.text, tuple(skill.name for skill in called))
+            if name == SEARCH and name not in skills and (query := _query(arguments)):
+                yield Turn(said.role, "", tuple(skill.name for skill in self.menu.search(query)))
 
 
 def by_context(

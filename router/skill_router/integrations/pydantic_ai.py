@@ -59,7 +59,10 @@ class SkillRouting(ToolSearch[Any]):
         others = sum(not tool.defer_loading for tool in given.function_tools)
         others += len(given.output_tools)
         picker = await asyncio.to_thread(Picker, self._options(ctx.deps), tools)
-        wanted = await asyncio.to_thread(picker.pick, _said(request.messages), others)
+        choice = (request.model_settings or {}).get("tool_choice")
+        choice = getattr(choice, "function_tools", choice)
+        forced = choice if isinstance(choice, list) else []
+        wanted = await asyncio.to_thread(picker.pick, _said(request.messages), others, forced)
         shown = given.revealed_tool_names & {tool.name for tool in tools}
         added = [name for name in wanted if name not in shown]
         removed = shown - {*wanted} if len(shown) + len(added) + others > MAX_TOOLS else set()

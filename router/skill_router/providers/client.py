@@ -1,6 +1,7 @@
 """`wrap`: one hook in a copy of an SDK client."""
 
 import inspect
+import logging
 import re
 from collections.abc import Callable, Collection
 from os import PathLike
@@ -78,6 +79,11 @@ def wrap(
         on_route=on_route,
         log=log,
     )
+    if _patched(client):
+        logging.getLogger("skill_router").warning(
+            "This client's `create` was patched, and the wrapped copy does not inherit that. "
+            "Apply the patch to what `wrap` returns."
+        )
     if any(kind.__name__.endswith("AnthropicBedrock") for kind in type(client).__mro__):
         client = _speaking_sse(client)
     return _hooked(client, settings)  # type: ignore[no-any-return]
@@ -109,6 +115,15 @@ def _hooked(original: Any, settings: "Settings", **options: Any) -> Any:
     client.request = request
     client.copy = client.with_options = lambda **options: _hooked(client, settings, **options)
     return client
+
+
+def _patched(client: Any) -> bool:
+    """As libraries for tracing do it. A resource that was never used is not among `vars`."""
+    used = vars(client)
+    chat = getattr(used.get("chat"), "completions", None)
+    return any(
+        "create" in vars(r) for r in (chat, used.get("responses"), used.get("messages")) if r
+    )
 
 
 def _speaking_sse(bedrock: Any) -> Any:

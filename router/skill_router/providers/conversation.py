@@ -64,14 +64,16 @@ class Conversation:
         given = self._body.get(self.wire.history) or []
         given = [{"role": "user", "content": given}] if isinstance(given, str) else given
         items: list[Json] = json.loads(json.dumps(given, default=_plain))
-        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        try:
+            for mention in self.wire.mentions(items):
+                if mention["name"] not in self.box.taken:
+                    mention["name"] = alias_of(mention["name"])
+            self.wire.calls(items)
+        except (AttributeError, KeyError, TypeError) as error:
             raise SkillRouterError(
-                f"`{self.wire.history}` is {given!r:.80}. Give a list of messages such as "
-                '{"role": "user", "content": "..."}.'
-            )
-        for mention in self.wire.mentions(items):
-            if mention["name"] not in self.box.taken:
-                mention["name"] = alias_of(mention["name"])
+                f"`{self.wire.history}` cannot be read ({error!r}). Give a list of messages such "
+                'as {"role": "user", "content": "..."}, and each call whole, as it was received.'
+            ) from None
         return items
 
     def _latest(self) -> tuple[int, Record | None]:

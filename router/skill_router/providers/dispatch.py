@@ -9,6 +9,7 @@ from typing import Any
 import httpx2
 from pydantic_core import PydanticSerializationError, to_json
 
+from skill_router.errors import SkillRouterError
 from skill_router.providers.plan import Plan, Stored
 from skill_router.providers.settings import FIELD, Settings
 from skill_router.providers.transport import Blocking, Body, event_in, reframed, replaced, settled
@@ -62,7 +63,7 @@ class Dispatch:
         body = {k: v for k, v in body.items() if type(v).__name__ not in ("Omit", "NotGiven")}
         # Anthropic's SDK makes values plain only later, and takes long over a list of tools.
         if prepare := getattr(self._client, "_copy_and_prepare", None):
-            with suppress(PydanticSerializationError):
+            with suppress(SkillRouterError):
                 body = _packed(body) if isinstance(body.get("tools"), list) else body
             options = self._options.model_copy(update={"json_data": body, "extra_json": None})
             self._options = await settled(prepare(options))
@@ -174,4 +175,7 @@ class Dispatch:
 def _packed(body: Json) -> Json:
     if isinstance(tools := body.get("tools"), str | None):
         return body
-    return body | {"tools": to_json(tools, exclude_none=True).decode()}
+    try:
+        return body | {"tools": to_json(tools, exclude_none=True).decode()}
+    except PydanticSerializationError as error:
+        raise SkillRouterError(f"`tools` is not JSON ({error}). Give tool definitions.") from None

@@ -91,13 +91,19 @@ class Selector:
         matches = [match for match in self.ranked(turns) if match.skill.name in self.skills]
         if self.k == "auto":
             matches = worthwhile(matches, self.menu.services)
-        if offered and not self.append:
-            # Changing a plain list bills the whole conversation again, so it takes a real need.
-            lacking = [match for match in matches if match.skill.name not in offered]
-            certain = any(match is matches[0] or match.skill.provides for match in lacking)
-            if not certain and sum(match.score for match in lacking) <= _NEED:
-                return []
+        if offered and not self.append and not self._pressing(matches, offered):
+            return []
         return [match.skill.name for match in matches]
+
+    def _pressing(self, matches: Sequence[Match], offered: Collection[str]) -> bool:
+        """Changing a plain list bills the whole conversation again, so it takes a real need."""
+        lacking = [match for match in matches if match.skill.name not in offered]
+        return sum(match.score for match in lacking) > _NEED or any(
+            match is matches[0]
+            or match.skill.provides
+            or (self.k == "auto" and match.skill.service == matches[0].skill.service)
+            for match in lacking
+        )
 
     def called(self, request: int, names: Iterable[str]) -> None:
         """Take in its reply. What the model called must have been on offer."""
@@ -145,13 +151,18 @@ def sticky(
         turn._replace(calls=tuple(skill.name for skill in map(router.find, turn.calls) if skill))
         for turn in read(messages)
     ]
-    return replayed(options.menu(stock), turns, k, limit)
+    menu = options.menu(stock)
+    selection = replayed(Selector(menu, menu.routed, k, limit - len(menu.standing)), turns)
+    return [menu.skills[name] for name in (*menu.standing, *selection.names)]
 
 
-def replayed(menu: Menu, turns: Sequence[Turn], k: K, limit: int) -> list[Skill]:
-    """What a conversation has gathered, going on from its last reply that is remembered."""
-    selector = Selector(menu, menu.routed, k, limit - len(menu.standing))
-    keys = [*map(str, accumulate(turns, lambda *link: hash(link), initial=hash((k, limit))))]
+def replayed(selector: Selector, turns: Sequence[Turn]) -> Selection:
+    """What a conversation has gathered, going on from its last reply that is remembered.
+
+    A request has the number of the turn that answers it.
+    """
+    menu, seed = selector.menu, hash((selector.k, selector.room, selector.append))
+    keys = [*map(str, accumulate(turns, lambda *link: hash(link), initial=seed))]
     known = ((at, menu.selections.get(keys[at])) for at in range(len(turns), 0, -1))
     start, saved = next(((at, saved) for at, saved in known if saved), (0, "{}"))
     selector.selection = Selection(**json.loads(saved))
@@ -162,4 +173,4 @@ def replayed(menu: Menu, turns: Sequence[Turn], k: K, limit: int) -> list[Skill]
             start = at + 1
     menu.selections.put(keys[start], json.dumps(vars(selector.selection)), _DAY)
     selector.ask(len(turns), turns, turns[start:])
-    return [menu.skills[name] for name in (*menu.standing, *selector.selection.names)]
+    return selector.selection

@@ -22,7 +22,7 @@ log = logging.getLogger("skill_router")
 K = int | Literal["auto"]
 T = TypeVar("T")
 
-_PAUSE = 60  # seconds in which a router that keeps failing is left alone
+_PAUSE = 10  # a router that fails is left alone for this many times as long as it took to fail
 
 
 class Stock:
@@ -31,7 +31,7 @@ class Stock:
     def __init__(self, skills: Iterable[Skill], router: Callable[[], Any]) -> None:
         self.skills = sorted(skills, key=lambda skill: skill.name)
         self._router, self._lock = router, threading.Lock()
-        self._failures, self._retry_at = 0, 0.0
+        self._retry_at = 0.0
         self._routes, self._menus = Recent(256), Recent(64)
 
     def menu(self, roles: Collection[str], always: Collection[str], k: K) -> "Menu":
@@ -47,17 +47,14 @@ class Stock:
         def ranked() -> Route:
             with self._lock:
                 router: Router = self._router()
-            route, self._failures = router.route(turns, k, roles=roles, always=always), 0
-            return route
+            return router.route(turns, k, roles=roles, always=always)
 
-        if time.monotonic() >= self._retry_at:
+        if (start := time.monotonic()) >= self._retry_at:
             try:
                 return self._routes.get((hash(tuple(turns)), k, roles, always), ranked)
             except Exception:
                 log.exception("Routing failed, so terms alone select the tools")
-                self._failures += 1
-                if self._failures > 1:  # a single one may be due to its query
-                    self._retry_at = time.monotonic() + _PAUSE
+                self._retry_at = start + (time.monotonic() - start) * _PAUSE
         try:
             return self._lexical.route(turns, k, roles=roles, always=always)
         except Exception:
