@@ -10,7 +10,7 @@ import httpx2
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.fake import Call, FakeProvider, call
+from benchmarks.fake import Call, Failure, FakeProvider, call
 from skill_router import Context, Executor, Router, run_agent
 from skill_router.catalog import alias_of
 from skill_router.cli import app
@@ -211,7 +211,14 @@ def test_chat_asks_before_a_write(fake, tmp_path):
     )
     assert (result.exit_code, result.stdout) == (0, "Left.\nRefunded.\n")
     assert result.stderr.count('Run orders.refund {"order_id": "5521"}? [y/N]') == 2
+    assert re.findall(r"\[orders.refund: (\w+)", result.stderr) == ["error", "success"]
     assert json.loads((tmp_path / "samples/refunds-5521.json").read_text()) == [42.5]
+
+
+def test_chat_names_a_request_that_failed(fake):
+    fake.script(Failure(401))
+    result = command("chat", "--model", "gpt-4.1", "--base-url", f"{fake.url}/v1", typed="hi\n")
+    assert f"The request to {fake.url}/v1/ failed" in str(result.exception)
 
 
 EXAMPLES = {

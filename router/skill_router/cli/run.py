@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from contextlib import redirect_stdout, suppress
 from dataclasses import asdict
 from difflib import get_close_matches
@@ -107,9 +108,9 @@ def chat(
             except provider_error as error:
                 run = Run("failed", messages, context, error=error)
             messages, context = run.messages, run.context
-            for result in run.results:
-                typer.echo(_printable(f"[{result.meta.get('skill')}: {result.status}]"), err=True)
-            if not (results := [_settled(executor, result, context) for result in run.pending]):
+            _show(result for result in run.results if result.status != "pending")
+            _show(results := [_settled(executor, result, context) for result in run.pending])
+            if not results:
                 break
         if run.error:
             cause = f"The request to {client.base_url} failed: {run.error}"
@@ -127,6 +128,11 @@ def login() -> str:
     with suppress(KeyError, OSError):  # a container's user may have no name
         return getpass.getuser()
     return "user"
+
+
+def _show(results: Iterable["Result"]) -> None:
+    for result in results:
+        typer.echo(_printable(f"[{result.meta.get('skill')}: {result.status}]"), err=True)
 
 
 def _cause(executor: "Executor", name: str, result: "Result") -> str:

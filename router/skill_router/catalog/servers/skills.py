@@ -93,20 +93,15 @@ async def _list(upstreams: list[Upstream]) -> None:
     await asyncio.gather(*map(once, upstreams))
 
 
-_running: dict[Upstream, tuple[anyio.CancelScope, asyncio.Task[None]]] = {}
+_running: dict[Upstream, asyncio.Task[None]] = {}
 
 
 async def _call(upstream: Upstream, tool: str, params: dict[str, Any], context: object) -> Any:
     """For an executor outside the gateway. The first call starts the server, which then stays."""
 
-    async def keep(scope: anyio.CancelScope) -> None:
-        with scope:
-            await upstream.run()
-
     async def call() -> Any:
         if upstream not in _running:
-            scope = anyio.CancelScope()
-            _running[upstream] = scope, asyncio.create_task(keep(scope))
+            _running[upstream] = asyncio.create_task(upstream.run())
         await upstream.connected(START)
         return await upstream.call(tool, params)
 
@@ -141,6 +136,6 @@ def _wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def _stop() -> None:
-    for scope, _ in _running.values():
-        scope.cancel()
-    await asyncio.wait([task for _, task in _running.values()], timeout=5)
+    for task in _running.values():
+        task.cancel()
+    await asyncio.wait(_running.values(), timeout=5)
