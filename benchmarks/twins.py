@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks import data
 from skill_router import Skill
 from skill_router.catalog import load
-from skill_router.feedback import likeness, overlap
+from skill_router.feedback import overlap
 
 HERE = Path(__file__).parent
 MEASURED = "suites/livemcp"
@@ -65,10 +65,10 @@ def fit():
     kinds, natural = {kind: [] for kind in (*KINDS, "version", "edit")}, []
     for name, skills, twins in catalogs():
         if name != MEASURED:
-            natural += (signals for _, signals in likeness.pairs(skills))
+            natural += (signals for _, signals in overlap.pairs(skills))
             for kind, own in kinds.items():
                 whole, pairs = planted(skills, twins, kind)
-                found = dict(likeness.pairs(whole))
+                found = dict(overlap.pairs(whole))
                 own += (found[pair] for pair in pairs if pair in found)
     paraphrases = [signals for kind in KINDS for signals in kinds[kind]]
     # Rewrites count twice, or equal parameters would outweigh all else.

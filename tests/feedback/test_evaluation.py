@@ -112,6 +112,16 @@ def test_a_baseline_that_cannot_judge_is_refused(cli):
     assert "none of these cases" in cli(f"{EVAL} --baseline base.json").err
 
 
+def test_a_closed_pipe_loses_no_file(cli, monkeypatch):
+    def closed(text):
+        raise BrokenPipeError
+
+    with monkeypatch.context() as patch, pytest.raises(BrokenPipeError):
+        patch.setattr("sys.stdout.write", closed)
+        cli(f"{EVAL} --save-baseline base.json --html page.html")
+    assert Path("base.json").exists() and Path("page.html").exists()
+
+
 def test_an_output_never_replaces_an_input(cli):
     before = Path("cases.jsonl").read_text()
     assert cli(f"{EVAL} --html ./cases.jsonl").code == 2

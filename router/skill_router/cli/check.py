@@ -52,7 +52,7 @@ def check(
     try:
         skills = Router.from_path(path, encoder="bm25").skills
     except CatalogError as error:
-        found, size = checking.unreadable(error), 0
+        found, size = findings.unreadable(error), 0
     else:
         watched = labelled.read(cases, skills) if cases else []
         found, size = checking.check(skills, watched, old, require or (), encoder), len(skills)
@@ -65,8 +65,8 @@ def check(
             )
         findings.accept(file, {*accept, *(ids if "all" in accept else ())} - {"all"}, reason)
         print(f"Accepted in {file}.", file=sys.stderr)
-    record = checking.record(found, size, findings.accepted(file))
-    reporting.present(record, lambda: of_check.document(record, str(path)), as_json, html)
+    record = findings.record(found, size, findings.accepted(file))
+    reporting.present(record, of_check.document(record, str(path)), as_json, html)
     if record["findings"]:
         if size:
             print("Fix these, or keep one quiet with --accept ID.", file=sys.stderr)

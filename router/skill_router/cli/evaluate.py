@@ -90,19 +90,19 @@ def evaluate(
     }
     if saved and baseline:
         record["baseline"] = saved.compare(run, baseline)
+    record["failures"] = failures = baselines.failures(record, min_recall, max_drop)
+    if save_baseline and not failures:
+        baselines.write(save_baseline, run)
     if model and not draft:
         from skill_router.feedback import trial
 
         code = load(catalog) if catalog else router.skills.values()
         with reporting.progress(f"Asking {model}", len(cases)) as tick:
             record["model"] = trial.run(rounds(), model, count, code, allow_writes, tick)
-    record["failures"] = failures = baselines.failures(record, min_recall, max_drop)
-    reporting.present(record, lambda: of_eval.document(record, str(path)), as_json, html)
+    reporting.present(record, of_eval.document(record, str(path)), as_json, html)
     if failures:
         print(*failures, sep="\n", file=sys.stderr)
         raise typer.Exit(1)
-    if save_baseline:
-        baselines.write(save_baseline, run)
 
 
 def _cases(router: "Router", file: Path | None, roles: list[str] | None) -> list["Case"]:

@@ -18,22 +18,20 @@ Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one 
 Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Call logs.")]
 
 
-def present(
-    record: dict[str, Any], document: Callable[[], "Document"], as_json: bool, html: Path | None
-) -> None:
-    """The result is printed first, so that a page which cannot be written does not lose it."""
-    if as_json:
-        print(json.dumps(record, ensure_ascii=False).encode(errors="replace").decode())
-    else:
-        from skill_router.feedback.pages import terminal
+def present(record: dict[str, Any], document: "Document", as_json: bool, html: Path | None) -> None:
+    """A closed pipe does not lose the page, nor an unwritable page the result."""
+    from skill_router.feedback import output
+    from skill_router.feedback.pages import page, terminal
 
-        terminal.show(document())
-    if html:
-        from skill_router.feedback import output
-        from skill_router.feedback.pages import page
-
-        output.save(html, page.render(document()))
-        print(f"Wrote {html}.", file=sys.stderr)
+    try:
+        if html:
+            output.save(html, page.render(document))
+            print(f"Wrote {html}.", file=sys.stderr)
+    finally:
+        if as_json:
+            print(json.dumps(record, ensure_ascii=False).encode(errors="replace").decode())
+        else:
+            terminal.show(document)
 
 
 def keep_apart(outputs: list[Path | None], inputs: list[Path | None]) -> None:

@@ -37,13 +37,13 @@ def report(
         raise SkillRouterError(f"{export} exists, and may hold corrected labels. Name a new file.")
     skills = Router.from_path(catalog, encoder="bm25").skills if catalog else None
     counted = usage.Usage(history.events(logs), skills)
-    record, subject = counted.record(), ", ".join(log.name for log in logs)
-    reporting.present(record, lambda: of_report.document(record, subject), as_json, html)
     if export:
         if not (drawn := counted.sample(sample)):
             raise SkillRouterError("No message in the log led to a successful call to export.")
         cases.write(export, drawn)
         print(f"Wrote {len(drawn):,} cases to {export}.", file=sys.stderr)
+    record, subject = counted.record(), ", ".join(log.name for log in logs)
+    reporting.present(record, of_report.document(record, subject), as_json, html)
 
 
 @app.command()

@@ -1,10 +1,13 @@
 """What `check` finds, and the file in which a team accepts a finding."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from skill_router.catalog.files import fault, read_data
+from skill_router.errors import CatalogError
 from skill_router.feedback.output import save
 
 FORMAT = 1
@@ -19,6 +22,7 @@ RULES = {
     "owner": "Nobody answers for the skill.",
     "namespace": "The name has no namespace.",
 }
+_PLACED = re.compile(r"(.+?:\d+): (.+)", re.DOTALL)
 _HEADER = "# Findings that `skill-router check` keeps quiet about, each with its reason.\n"
 
 
@@ -36,6 +40,21 @@ class Finding:
     def id(self) -> str:
         """It outlasts edits and moves, so an accepted finding stays accepted."""
         return ":".join(filter(None, [self.rule, "+".join(sorted(self.skills)), self.part]))
+
+
+def unreadable(error: CatalogError) -> list[Finding]:
+    """Faults inside a catalog's files are findings. A wrong path is not."""
+    placed = [found for fault in error.faults if (found := _PLACED.fullmatch(fault))]
+    if len(placed) < len(error.faults):
+        raise error
+    remedy = "The other rules run once the catalog loads."
+    return [Finding("unreadable", (), found[1], found[2], remedy) for found in placed]
+
+
+def record(found: Sequence[Finding], skills: int, accepted: Collection[str]) -> dict[str, Any]:
+    loud = [f for f in found if not f.skills or not (f.id in accepted or f.rule in accepted)]
+    listed = [{"id": finding.id, **asdict(finding)} for finding in loud]
+    return {"skills": skills, "accepted": len(found) - len(loud), "findings": listed}
 
 
 def accepted(path: Path) -> dict[str, str]:

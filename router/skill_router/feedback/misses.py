@@ -87,7 +87,7 @@ def _sharing(place: Place) -> str:
 
 def _place(case: Case, match: Match, rank: int | None) -> Place:
     skill = match.skill
-    words = wording.shared(case.query, _terms(f"{skill.name} {texts.everything(skill)}"))
+    words = wording.picked(case.query, _terms(f"{skill.name} {texts.everything(skill)}"))[:6]
     signals = {name: round(value, 3) for name, value in match.signals.items()}
     return Place(rank, skill.name, match.score, words, signals)
 

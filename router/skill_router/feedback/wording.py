@@ -3,26 +3,10 @@
 import re
 from collections.abc import Collection, Mapping
 
-from skill_router.catalog import Skill
-from skill_router.index import texts
 from skill_router.index.words import UNSPACED, terms
 
 _WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
-
-
-def about(skill: Skill) -> str:
-    return f"{texts.spaced(skill.name)}: {skill.description[:2000]}"
-
-
-def shared(text: str, other: Collection[str], most: int = 6) -> list[str]:
-    """The words of `text` that are among the terms `other`."""
-    return _picked(text, other, True)[:most]
-
-
-def lacking(text: str, other: Collection[str], most: int = 6) -> list[str]:
-    """The words of `text` that are not."""
-    return _picked(text, other, False)[:most]
 
 
 def size(text: str) -> int:
@@ -39,14 +23,15 @@ def listed(words: Collection[str] | Mapping[str, int]) -> str:
     return ", ".join(words)
 
 
-def _picked(text: str, other: Collection[str], known: bool) -> list[str]:
+def picked(text: str, other: Collection[str], shared: bool = True) -> list[str]:
+    """The words of `text` that are among the terms `other`, or that are not."""
     found = []
     for word in _WORD.findall(text):
-        if _UNSPACED.match(word):  # a character is known if a pair that holds it is
+        if _UNSPACED.match(word):  # a character is shared if a pair that holds it is
             pairs = [word[at : at + 2] in other for at in range(len(word) - 1)]
             marks = (a or b for a, b in zip([False, *pairs], [*pairs, False], strict=True))
-            kept = (c if mark == known else " " for c, mark in zip(word, marks, strict=True))
+            kept = (c if mark == shared else " " for c, mark in zip(word, marks, strict=True))
             found += [run for run in "".join(kept).split() if len(run) > 1]
-        elif (own := terms(word)) and any(term in other for term in own) == known:
+        elif (own := terms(word)) and any(term in other for term in own) == shared:
             found.append(word.lower())
     return list(dict.fromkeys(found))
