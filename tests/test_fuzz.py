@@ -300,7 +300,6 @@ def streamed(client, wire):
     return client.messages.create(messages=said, max_tokens=9, **options)
 
 
-@pytest.mark.xfail(reason="a malformed event raises from inside the relay")
 @pytest.mark.parametrize("wire", MODELS)
 def test_a_stream_that_the_sdk_reads_is_read_when_wrapped(wire):
     router, body = Router([*TOOLS, {"name": "other"}], encoder="bm25"), bytearray()

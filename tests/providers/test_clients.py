@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from benchmarks.fake import Agent, Failure, Request, call
 from benchmarks.fake.agent import MODELS
-from skill_router import Router, wrap
+from skill_router import Router, SkillRouterError, wrap
 from skill_router.catalog import alias_of
 from skill_router.ranking.query import reading
 from tests.providers import shop
@@ -189,6 +189,13 @@ def test_an_error_after_a_search_is_the_sdks_own(fake, wire, stream):
     fake.script(SEARCH, Failure(401))
     with pytest.raises((anthropic if wire == "anthropic" else openai).AuthenticationError):
         shop.agent(fake, wire, stream=stream).say("Play a song")
+
+
+def test_a_malformed_reply_gets_a_clear_error(fake, wire):
+    reply = httpx2.Response(200, json={"choices": [{}], "output": [1], "content": [1]})
+    http = httpx2.Client(transport=httpx2.MockTransport(lambda _: reply))
+    with pytest.raises(SkillRouterError, match="reply is malformed"):
+        api(wrapped(fake, wire, http_client=http), wire).create(**request(wire))
 
 
 def test_closing_a_stream_releases_its_connection(fake, wire):

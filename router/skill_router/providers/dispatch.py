@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections.abc import AsyncGenerator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import httpx2
@@ -14,12 +14,13 @@ from skill_router.providers.plan import Plan, Stored
 from skill_router.providers.settings import FIELD, Settings
 from skill_router.providers.transport import Blocking, Body, event_in, reframed, replaced, settled
 from skill_router.providers.wires import Format, Json
-from skill_router.providers.wires.base import summed
+from skill_router.providers.wires.base import Events, Relay, summed
 
 log = logging.getLogger("skill_router")
 
 _RAW = "X-Stainless-Raw-Response"  # how both SDKs ask themselves for an unparsed response
 _BETA = "anthropic-beta"
+_MALFORMED = (AttributeError, LookupError, TypeError, ValueError)  # from JSON of another shape
 
 
 class Dispatch:
@@ -115,6 +116,16 @@ class Dispatch:
             except Exception:
                 log.exception("on_route failed")
 
+    async def _advance(
+        self, plan: Plan | Stored, reply: Json, shown_id: Any, spoke: bool = False
+    ) -> bool:
+        """Take in a reply. True if another request must follow."""
+        with _reading(reply):
+            if await self._steps.work(plan.advance, reply, spoke):
+                return True
+            await self._steps.work(plan.remember, shown_id)
+            return False
+
     async def _gather(self, plan: Plan | Stored) -> None:
         """Go on to the first reply that does more than search."""
         steps = self._steps
@@ -125,11 +136,11 @@ class Dispatch:
                 reply = None
             if not isinstance(reply, dict):
                 return  # for the SDK to report
-            if not await steps.work(plan.advance, reply):
+            if not await self._advance(plan, reply, reply.get("id")):
                 break
             await self._send()
-        await steps.work(plan.remember, reply.get("id"))
-        shown = plan.wire.shown(reply, plan.view)
+        with _reading(reply):
+            shown = plan.wire.shown(reply, plan.view)
         if plan.spent:
             shown = shown | {"usage": summed(plan.spent, reply.get("usage"))}
         if shown != reply:
@@ -147,10 +158,9 @@ class Dispatch:
             waiting: list[bytes] = []
             closing: list[bytes] = []
             async for frame in (frames := steps.frames(self._response)):
-                if isinstance(event := event_in(frame), dict):
-                    now, last = relay.feed(event)
-                    waiting += (reframed(frame, part) for part in now)
-                    closing += (reframed(frame, part) for part in last)
+                if events := _fed(relay, event := event_in(frame)):
+                    waiting += (reframed(frame, part) for part in events.now)
+                    closing += (reframed(frame, part) for part in events.last)
                 else:
                     (closing if relay.ended else waiting).append(frame)
                 relay.spoke |= not plan.may_search
@@ -159,10 +169,7 @@ class Dispatch:
                     waiting = []
                 if event == b"[DONE]" or relay.over:
                     break
-            if not relay.ended:
-                break
-            if not await steps.work(plan.advance, relay.reply, relay.spoke):
-                await steps.work(plan.remember, relay.id)
+            if not (relay.ended and await self._advance(plan, relay.reply, relay.id, relay.spoke)):
                 break
             await steps.close(self._response)
             relay.begin(plan.spent)
@@ -170,6 +177,22 @@ class Dispatch:
         yield b"".join(waiting + closing)
         async for frame in frames:
             yield frame
+
+
+def _fed(relay: Relay, event: Any) -> Events | None:
+    """None for a comment, the end, or a malformed event, which is for the SDK to judge."""
+    with suppress(*_MALFORMED):
+        return relay.feed(event) if isinstance(event, dict) else None
+    return None
+
+
+@contextmanager
+def _reading(reply: Json) -> Iterator[None]:
+    """A reply that cannot be checked for hidden calls is not passed on."""
+    try:
+        yield
+    except _MALFORMED as error:
+        raise SkillRouterError(f"The provider's reply is malformed: {reply!r:.200}") from error
 
 
 def _packed(body: Json) -> Json:
