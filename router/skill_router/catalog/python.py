@@ -52,7 +52,7 @@ def from_object(target: Any, **local: Any) -> Skill:
         description, notes = described(inner.__doc__ or function.__doc__ or "")
         run = Function(function, fields.get("parameters"), notes)
     except (TypeError, NameError, ValueError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0].rstrip(".")
         remedy = "Use JSON types or give `parameters`; pass an instance if a class takes arguments."
         raise fault(place, f"{name} cannot be a skill: {cause}. {remedy}") from error
     fields = {"name": name, "description": description, **fields, "parameters": run.schema}

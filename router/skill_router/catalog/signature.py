@@ -28,6 +28,8 @@ def described(docstring: str) -> tuple[str, dict[str, str]]:
 
 
 class _Untitled(GenerateJsonSchema):
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
