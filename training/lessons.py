@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks import data
 from skill_router.catalog import Skill
 from skill_router.encoders import Encoders
-from skill_router.index import Index
+from skill_router.index import Index, texts
 from skill_router.index.words import FUNCTION_WORDS, terms
 from skill_router.ranking.conversation import Turn, read
 
@@ -114,20 +114,28 @@ def _sources() -> Iterator[Lesson]:
 def _variants(base: Lesson, rng: random.Random) -> Iterator[Lesson]:
     pool, count = base.cases, int(150 * base.weight)
     openers = [case for case in pool if len(case.turns) == 1] or pool
+    by_name = {skill.name: skill for skill in base.skills}
 
     def phrase(kind: str, case: Case) -> str:
         return rng.choice(PHRASES[kind][max(case.turns[0].text) > "\u3000"].split("|"))
 
+    def detail(case: Case) -> str:
+        """Real answers run long: on the skill's own fields, and on whatever its data were about."""
+        own, other = texts.details(by_name[case.expected[0]]), rng.choice(base.skills).description
+        said = rng.sample([own[:200], other[:200], rng.choice(pool).turns[0].text[:200]], 2)
+        return " ".join(said) * (rng.random() < 0.35)
+
     def finished(case: Case) -> list[Turn]:
         calls = tuple(case.expected) if rng.random() < 0.7 else ()
-        recap = f" {case.turns[-1].text}" * (rng.random() < 0.4)  # answers echo their questions
-        return [*case.turns, Turn("assistant", phrase("result", case) + recap, calls)]
+        recap = case.turns[-1].text * (rng.random() < 0.4)  # answers echo their questions
+        answer = " ".join(filter(None, [phrase("result", case), recap, detail(case)]))
+        return [*case.turns, Turn("assistant", answer, calls)]
 
     def answered(case: Case) -> Case:
         turns = list(case.turns)
         for _ in range(rng.choice([1, 1, 2, 3])):
             turns += (
-                Turn("assistant", phrase("question", case)),
+                Turn("assistant", f"{detail(case)} {phrase('question', case)}".strip()),
                 Turn("user", phrase("answer", case)),
             )
         return Case(turns, case.expected)
