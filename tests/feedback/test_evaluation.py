@@ -104,6 +104,16 @@ def test_a_forbidden_skill_that_appears_fails_the_gate(cli):
     assert ended.json["misses"][0]["forbidden"] == ["payroll"]
 
 
+def test_a_forbidden_skill_that_appears_is_not_published(cli):
+    lines("cases.jsonl", [CASES[0], {"query": "salary", "expected": [], "forbidden": "payroll"}])
+    build = "build tools.jsonl --cases cases.jsonl --encoder bm25 -k 1"
+    assert cli(build).code == 0
+    lines("tools.jsonl", changed("payroll", roles=[]))
+    ended = cli(build)
+    assert ended.code == 1 and "now offers payroll" in ended.out
+    assert cli(f"{build} --min-recall 1").code == 0
+
+
 def test_a_baseline_that_cannot_judge_is_refused(cli):
     cli(f"{EVAL} --save-baseline base.json")
     assert "saved at -k 5" in cli(f"{EVAL} -k 3 --baseline base.json").err

@@ -17,17 +17,14 @@ class Verdict(NamedTuple):
     least: float
     live_recall: float | None
     worse: list[Change]  # than on the live version
-
-    @property
-    def passed(self) -> bool:
-        return self.recall >= self.least - 1e-9
+    passed: bool
 
     def record(self) -> dict[str, Any]:
         worse = [
             {"case": case.id or case.place, "query": case.query, "lost": lost, "intruded": intruded}
             for case, lost, intruded in self.worse
         ]
-        return self._asdict() | {"passed": self.passed, "worse": worse}
+        return self._asdict() | {"worse": worse}
 
 
 class Gate:
@@ -42,7 +39,7 @@ class Gate:
             raise fault(path, "no case expects a skill, so there is no recall. Fill in `expected`.")
 
     def judge(self, k: K, least: float | None) -> Verdict:
-        """Without `least`, the live version's recall is the bar."""
+        """Without `least`, the live version is the bar, in recall and in forbidden offers."""
         before, after = None, evaluation.offered(Router(self._new), self._cases, k)
         try:
             if self._live:
@@ -53,8 +50,11 @@ class Gate:
                 raise
             logging.getLogger("skill_router").warning("Not compared with the live one: %s", error)
         recall = evaluation.score(self._cases, after).recall.value
-        if before is None:
-            return Verdict(recall, least or 0, None, [])
-        earlier = evaluation.score(self._cases, before).recall.value
-        worse = evaluation.worse(self._cases, before, after)
-        return Verdict(recall, earlier if least is None else least, earlier, worse)
+        earlier, worse, laxer = None, [], False
+        if before is not None:
+            earlier = evaluation.score(self._cases, before).recall.value
+            worse = evaluation.worse(self._cases, before, after)
+            old, new = (evaluation.forbidden(self._cases, run).value for run in (before, after))
+            laxer = least is None and new > old
+        bar = (earlier or 0) if least is None else least
+        return Verdict(recall, bar, earlier, worse, recall >= bar - 1e-9 and not laxer)
