@@ -156,3 +156,8 @@ def test_the_data_in_a_long_answer_do_not_drown_the_need(
     gist = Query.of(read(messages)).earlier[0].text
     assert gist.startswith(asked) and gist.endswith(question) and len(gist.encode()) < 400
     assert need in router.route(messages, 3).names
+
+
+def test_half_an_emoji_is_harmless_anywhere(router):
+    messages = chat("hello \ud83d", "Yes? \ud83d", "Refund order 7 \ud83d, and then play jazz")
+    assert {"refund_order", "play_music"} <= set(router.route(messages).names)

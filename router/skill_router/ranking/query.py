@@ -81,12 +81,13 @@ def _telling(read: Reading) -> Reading:
 
 def _ends(text: str) -> str:
     half = MAX_CHARACTERS // 2
-    return text if len(text) <= MAX_CHARACTERS else f"{text[:half]}\n{text[-half:]}"
+    text = text if len(text) <= MAX_CHARACTERS else f"{text[:half]}\n{text[-half:]}"
+    return text.encode(errors="replace").decode()  # half an emoji, as JavaScript cuts one
 
 
 def _gist(answer: str) -> str:
     """An answer opens with its topic and closes with its question. The data between mislead."""
     if len(data := answer.encode(errors="replace")) <= MAX_ANSWER:
-        return answer
+        return data.decode()
     third = MAX_ANSWER // 3
     return b"\n".join([data[:third], data[-2 * third :]]).decode(errors="ignore")
