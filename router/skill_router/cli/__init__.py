@@ -1,6 +1,7 @@
 """The `skill-router` command."""
 
 import io
+import logging
 import sys
 
 import typer
@@ -22,6 +23,8 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Windows would redirect in a code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.getLogger("skill_router").addHandler(logging.StreamHandler())
+    logging.getLogger("skill_router.encoding").setLevel(logging.INFO)
     try:
         app(prog_name="skill-router")
     except SkillRouterError as error:

@@ -1,9 +1,7 @@
 """`build`, `rollback` and `info`: publish an index, step back, and see what is live."""
 
 import json
-import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 IndexPath = Annotated[Path, typer.Argument(metavar="[INDEX]", help="A built index.")]
 _SHOWN = 20  # lines of a list; --json has all
-_LONG = 500  # texts, from which on encoding shows its progress
 
 
 @app.command()
@@ -154,23 +151,10 @@ def _existing(path: Path) -> "Folder":
 
 
 def _encode(index: "Index", encoder: "Encoder") -> int:
-    """Count the texts that are encoded. Many get a bar, or in a log a line for each tenth."""
-    label = "Encoding" + " for other languages" * (encoder is index.encoders.second)
-    count = 0
-    bar: Any = None
-
-    def progress(done: int, total: int) -> None:
-        nonlocal count, bar
-        count = done
-        if total >= _LONG and sys.stderr.isatty():
-            bar = bar or stack.enter_context(typer.progressbar(None, total, label, file=sys.stderr))
-            bar.update(1)
-        elif total >= _LONG and done * 10 // total > (done - 1) * 10 // total:
-            print(f"{label}: {done:,} of {total:,} texts", file=sys.stderr)
-
-    with ExitStack() as stack:
-        index.vectors(encoder, progress)
-    return count
+    """How many texts had to be encoded."""
+    before = encoder.encoded
+    index.vectors(encoder)
+    return encoder.encoded - before
 
 
 def _tell(verdict: "Verdict", k: str) -> None:

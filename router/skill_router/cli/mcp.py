@@ -87,7 +87,6 @@ def mcp(
         store=store,
         log=log,
     )
-    logging.basicConfig(format="%(message)s")
     logging.getLogger("skill_router.mcp").setLevel(logging.INFO)
     if http or host is not None or port is not None:
         serving.on_http(settings, host or "127.0.0.1", 8000 if port is None else port)

@@ -28,7 +28,6 @@ def serve(
     from skill_router.router import Router
 
     token = access.token_for(host)
-    logging.basicConfig(format="%(message)s")
     follow.log.setLevel(logging.INFO)
     router = Router.from_path(path, encoder=encoder, follow=not follow.is_code(path))
     router.index.warm(like=None if Folder(path).exists() else router.index)

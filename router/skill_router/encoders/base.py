@@ -44,6 +44,9 @@ class Reading(NamedTuple):
 class Encoder(ABC):
     """Turns text into vectors. Making one is cheap: the model loads at the first text."""
 
+    model: str
+    encoded = 0  # catalog texts that no cache had
+
     @property
     @abstractmethod
     def key(self) -> str:

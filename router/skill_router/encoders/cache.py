@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from skill_router.encoders.base import Encoder, Reading
 FORMAT = 1
 TOKENS = 24  # a skill keeps its most telling tokens
 TOKEN_SCALE = 255  # no part of a token's unit vector comes near a half
-Progress = Callable[[int, int], None]  # texts encoded so far, and in all
+_LONG = 500  # texts, from which on each tenth is reported
 
-log = logging.getLogger("skill_router")
+log = logging.getLogger("skill_router.encoding")
 
 
 def folder() -> Path:
@@ -28,7 +28,7 @@ def folder() -> Path:
     return user_cache_path("skill-router", appauthor=False)
 
 
-def records(encoder: Encoder, texts: Sequence[str], progress: Progress | None = None) -> np.ndarray:
+def records(encoder: Encoder, texts: Sequence[str]) -> np.ndarray:
     """One record a text, with the fields of `_layout`. Only new texts are encoded."""
     keys = [hashlib.sha256(text.encode(errors="replace")).digest()[:16] for text in texts]
     with closing(_Table(folder() / "vectors" / f"{encoder.key}.{FORMAT}.sqlite")) as table:
@@ -42,8 +42,10 @@ def records(encoder: Encoder, texts: Sequence[str], progress: Progress | None = 
             if len(pending) == 256 or done == len(new):
                 table.put(pending)
                 pending = []
-            if progress:
-                progress(done, len(new))
+            if len(new) >= _LONG and done * 10 // len(new) > (done - 1) * 10 // len(new):
+                name = encoder.model.rpartition("/")[2]
+                log.info(f"Encoding with {name}: {done:,} of {len(new):,} texts")
+    encoder.encoded += len(new)
     packed = b"".join(found[key] for key in keys)
     return np.frombuffer(packed, _layout(*np.frombuffer(packed, "<i4", 2).tolist()))
 

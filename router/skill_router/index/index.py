@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skill_router.catalog import Skill
-from skill_router.encoders import Encoder, Encoders, cache
+from skill_router.encoders import Encoder, Encoders
 from skill_router.index import language, texts
 from skill_router.index.rows import Mask, Rows, keyed, places
 from skill_router.index.terms import Terms
@@ -46,12 +46,12 @@ class Index:
         self._masks: dict[frozenset[str], tuple[Mask, int]] = {}
         self._encoding = threading.Lock()
 
-    def vectors(self, encoder: Encoder, progress: cache.Progress | None = None) -> Vectors:
+    def vectors(self, encoder: Encoder) -> Vectors:
         """Made at first need, once."""
         if (key := encoder.key) not in self._vectors:
             with self._encoding:
                 self._vectors[key] = self.known(key) or Vectors.build(
-                    self.skills, self._pairs, encoder, progress, self._earlier.pop(key, None)
+                    self.skills, self._pairs, encoder, self._earlier.pop(key, None)
                 )
         return self._vectors[key]
 

@@ -16,8 +16,6 @@ from skill_router.index.files import Arrays
 from skill_router.index.nearest import Compact, Nearest
 from skill_router.index.rows import Mask, Rows, keyed, places, spans
 
-__all__ = ["Mask", "Rows", "Vectors"]
-
 _MAX_SAMPLE = 2000  # characters of an example
 _OF_TOKENS = {"tokens": "tokens", "ids": "ids", "telling": "weights"}  # and their cached fields
 
@@ -71,7 +69,6 @@ class Vectors:
         skills: Sequence[Skill],
         pairs: Sequence[tuple[str, str]],
         encoder: Encoder,
-        progress: cache.Progress | None = None,
         earlier: "Vectors | None" = None,
     ) -> Self:
         """`pairs` has each skill's head and full text."""
@@ -82,7 +79,7 @@ class Vectors:
         every = [text for pair in pairs for text in pair]
         every += (text[:_MAX_SAMPLE] for kind in lists for own in kind for text in own)
         old = earlier.arrays if earlier and (large or "codes" not in earlier.arrays) else {}
-        arrays = _encoded(every, len(skills), encoder, progress, old, large)
+        arrays = _encoded(every, len(skills), encoder, old, large)
         weights = arrays["telling"] * np.log1p(len(skills) / _spread(arrays["ids"]))
         weights /= weights.sum(1, keepdims=True).clip(min=1e-9)
         built = cls(arrays | {"weights": weights.astype(np.float32), "starts": starts})
@@ -121,14 +118,7 @@ def _floats(stored: NDArray[Any]) -> Floats | Compact:
     return Compact(stored) if stored.dtype == np.int8 else stored
 
 
-def _encoded(
-    every: list[str],
-    size: int,
-    encoder: Encoder,
-    progress: cache.Progress | None,
-    old: Arrays,
-    large: bool,
-) -> Arrays:
+def _encoded(every: list[str], size: int, encoder: Encoder, old: Arrays, large: bool) -> Arrays:
     """Each text's vector and each head's tokens: from `old` where it has them, else encoded."""
     is_head = np.zeros(len(every), bool)
     is_head[: 2 * size : 2] = True
@@ -137,7 +127,7 @@ def _encoded(
     new = np.flatnonzero(source < 0)
     fresh: Arrays = {}
     if len(new):
-        records = cache.records(encoder, [every[at] for at in new], progress)
+        records = cache.records(encoder, [every[at] for at in new])
         fresh = {name: records[field][is_head[new]] for name, field in _OF_TOKENS.items()}
         fresh["vectors"] = records["vector"]
 
