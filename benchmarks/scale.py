@@ -67,21 +67,20 @@ def recombined(tools: list[dict], size: int) -> list[dict]:
 
 
 def measure(index: Path, cases: list[dict], pipe) -> None:
-    """Runs in a process of its own, and routes the cases that it is sent. Times are CPU time."""
-    began = time.thread_time()
+    """Runs in a process of its own, and routes the cases that it is sent."""
+    began = time.perf_counter()
     router = Router.from_path(index)
     router.route("hello")
-    pipe.send(time.thread_time() - began)
+    pipe.send(time.perf_counter() - began)
     router.index.warm()
     while rows := pipe.recv():
         answers = []
         for row in rows:
-            began = time.thread_time()
+            began = time.perf_counter()
             names = router.route(cases[row]["messages"]).names
-            answers.append((time.thread_time() - began, names))
+            answers.append((time.perf_counter() - began, names))
         pipe.send(answers)
-    status = Path("/proc/self/status").read_text()
-    pipe.send([int(re.search(rf"{name}:\s+(\d+)", status)[1]) for name in ("VmHWM", "RssAnon")])
+    pipe.send(int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]))
 
 
 def exact(index: Path, cases: list[dict]) -> list[list[str]]:
@@ -129,8 +128,7 @@ def compare(small: Path, large: Path, size: int, cases: list[dict]) -> None:
         ["Median `route`", medians[0], f"{medians[1]} ({cuts[1][49] / cuts[0][49]:.1f}×)"],
         ["p99", *(f"{cut[98]:.0f} ms" for cut in cuts)],
         ["Opening, and the first answer", *(f"{seconds:.1f} s" for seconds in starts)],
-        ["Peak memory", *(f"{most / 1024:,.0f} MB" for most, _ in memory)],
-        ["Memory beside mapped files", *(f"{own / 1024:,.0f} MB" for _, own in memory)],
+        ["Peak memory", *(f"{most / 1024:,.0f} MB" for most in memory)],
         ["Recall@5", "", f"{fast:.3f}"],
         ["Recall@5 of exact search", "", f"{full:.3f}"],
     )

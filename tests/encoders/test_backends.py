@@ -35,11 +35,8 @@ def test_an_endpoint_embeds_the_catalog_once(monkeypatch, profile):
         (best,) = router.route("translate this text", 1).matches
         assert best.skill.name == "translate_text"
         assert best.signals["head"] > 0.3
-        encoded = []
-        cache.records(
-            router.index.encoders.main, ["new", *router.index._heads], lambda *n: encoded.append(n)
-        )
-        assert encoded == [(1, 1)]
+        cache.records(router.index.encoders.main, ["new", *router.index._heads])
+        assert fake.requests[-1].body["input"] == ["new"]
 
 
 def test_a_failing_endpoint_names_its_settings(monkeypatch):
@@ -54,12 +51,14 @@ def test_vectors_are_cached_by_model_and_text():
     tuned, bare, seen = choose(None).main, choose(hub.ENGLISH).main, []
 
     def records(encoder, texts):
-        return cache.records(encoder, texts, lambda done, total: seen.append(total))
+        before, found = encoder.encoded, cache.records(encoder, texts)
+        seen.append(encoder.encoded - before)
+        return found
 
     first = records(tuned, ["one", "two", "one"])
     assert np.array_equal(records(tuned, ["two", "three"])[0], first[1])
     assert not np.allclose(records(bare, ["one"])["vector"], first["vector"][0], atol=0.01)
-    assert seen == [2, 2, 1, 1]
+    assert seen == [2, 1, 1]
 
 
 def test_a_damaged_vector_cache_costs_only_time(caplog):

@@ -99,7 +99,17 @@ def test_a_later_format_is_neither_read_nor_overwritten(depot):
     assert json.loads(pointer.read_text()) == {"format": 99}
 
 
-def test_an_open_router_outlives_its_files_being_overwritten(dense):
+@pytest.mark.parametrize("name", ["vectors-0.bin", "terms.bin", "skills.bin"])
+def test_no_damaged_array_is_used_however_large(dense, monkeypatch, name):
+    monkeypatch.setattr(files, "CHEAP", 0)
+    dense.build()
+    HARMS["flipped"](path := dense.live() / name)
+    assert str(path) in refusal(dense)
+
+
+@pytest.mark.parametrize("cheap", [files.CHEAP, 0])
+def test_an_open_router_outlives_its_files_being_overwritten(dense, monkeypatch, cheap):
+    monkeypatch.setattr(files, "CHEAP", cheap)
     dense.build()
     router, expected = dense.open(), answers(dense.fresh())
     for path in dense.live().iterdir():

@@ -1,7 +1,6 @@
 """Files that survive a crash, prove that they are whole, and can be held against pruning."""
 
 import hashlib
-import mmap
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -72,39 +71,44 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> Entry:
 
 
 def check(path: Path, entry: Entry, verify: bool) -> None:
-    """Compare a plain file's size with its entry, and its hash if that is cheap or asked for."""
-    _measure(path, path.stat().st_size, entry)
-    if (verify or entry["size"] <= CHEAP) and describe(path) != entry:
-        raise Damaged(f"{path} does not match its checksum")
+    """Compare a file's size and seal with its entry, and its hash if that is cheap or asked for."""
+    with path.open("rb") as file:
+        left, digest = _measured(file, entry), hashlib.sha256()
+        if verify or entry["size"] <= CHEAP:
+            while chunk := file.read(min(left - file.tell(), 1 << 20)):
+                digest.update(chunk)
+            _compare(path, digest.hexdigest(), entry)
 
 
-def read_arrays(path: Path, entry: Entry, verify: bool) -> Arrays:
-    """A small file is read and hashed; a large one is mapped, and hashed only if asked.
+def read_arrays(path: Path, entry: Entry) -> Arrays:
+    """Read whole: a mapped file that is overwritten in place would kill its readers.
 
     NumPy makes only plain values from a buffer, never objects.
     """
     with path.open("rb") as file:
-        _measure(path, os.fstat(file.fileno()).st_size, entry)
-        digest, data = hashlib.sha256(), None
-        if small := entry["size"] <= CHEAP:
-            digest.update(memoryview(data := file.read())[:-_SEAL])
-        elif verify:  # not through the map, which would then be resident
-            while chunk := file.read(min(entry["size"] - _SEAL - file.tell(), 1 << 20)):
-                digest.update(chunk)
-        buffer = data or mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if buffer[-_SEAL:].hex() != entry["sha256"]:
-        raise Damaged(f"{path} does not belong to this version")
-    if (small or verify) and digest.hexdigest() != entry["sha256"]:
-        raise Damaged(f"{path} does not match its checksum")
+        data = file.read(_measured(file, entry))
+    _compare(path, hashlib.sha256(data).hexdigest(), entry)
     return {
-        name: np.frombuffer(buffer, kind, prod(shape), offset).reshape(shape)
+        name: np.frombuffer(data, kind, prod(shape), offset).reshape(shape)
         for name, (kind, shape, offset) in entry["arrays"].items()
     }
 
 
-def _measure(path: Path, size: int, entry: Entry) -> None:
-    if size != entry["size"]:
-        raise Damaged(f"{path} has {size:,} bytes, not {entry['size']:,}")
+def _measured(file: BinaryIO, entry: Entry) -> int:
+    """How many bytes the hash covers, once the size and the seal are seen to be the entry's."""
+    if (size := file.seek(0, os.SEEK_END)) != entry["size"]:
+        raise Damaged(f"{file.name} has {size:,} bytes, not {entry['size']:,}")
+    if "arrays" in entry:
+        size = file.seek(size - _SEAL)
+        if file.read().hex() != entry["sha256"]:
+            raise Damaged(f"{file.name} does not belong to this version")
+    file.seek(0)
+    return size
+
+
+def _compare(path: Path, digest: str, entry: Entry) -> None:
+    if digest != entry["sha256"]:
+        raise Damaged(f"{path} does not match its checksum")
 
 
 def hold(path: Path) -> BinaryIO:
@@ -115,7 +119,7 @@ def hold(path: Path) -> BinaryIO:
 
         try:
             fcntl.flock(file, fcntl.LOCK_SH)
-        except OSError:  # a file system without locks; what is mapped outlives its name anyway
+        except OSError:  # a file system without locks
             return file
     return file
 

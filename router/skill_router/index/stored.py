@@ -53,10 +53,15 @@ class Stored(Index):
 
     def __init__(self, folder: Folder, name: str, verify: bool = False) -> None:
         self.folder, self.name = folder, name
-        home = folder.versions / name
+        self._home = home = (folder.versions / name).absolute()
         weakref.finalize(self, files.hold(home / MANIFEST).close)
         self.manifest = manifest = folder.manifest(name)
-        self._files = {f: files.read_arrays(home / f, e, verify) for f, e in manifest.files.items()}
+        self._files = {}
+        for file, entry in manifest.files.items():
+            if file.startswith("vectors") and entry["size"] > files.CHEAP:  # read at first need
+                files.check(home / file, entry, verify)
+            else:
+                self._files[file] = files.read_arrays(home / file, entry)
         for model in manifest.encoders:
             bundle.check(folder, model, verify)
         self.version, self.digests = manifest.version, manifest.digests
@@ -74,9 +79,12 @@ class Stored(Index):
 
     def known(self, key: str) -> Vectors | None:
         keys = [model["key"] for model in self.manifest.encoders]
-        if key in keys and self.manifest.recipe == RECIPE:
-            return Vectors(self._files[f"vectors-{keys.index(key)}.bin"])
-        return None
+        if key not in keys or self.manifest.recipe != RECIPE:
+            return None
+        if (file := f"vectors-{keys.index(key)}.bin") not in self._files:
+            with self.folder.reading():
+                self._files[file] = files.read_arrays(self._home / file, self.manifest.files[file])
+        return Vectors(self._files[file])
 
 
 def open_live(folder: Folder, verify: bool = False) -> Stored:
