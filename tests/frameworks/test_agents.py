@@ -113,6 +113,13 @@ def test_select_routes_plain_functions_and_never_gives_an_empty_list():
     assert len(SkillRouterMiddleware().select(company.tools, "hello")) == 1
 
 
+def test_a_forbidden_tool_is_not_shown_as_a_dict_either():
+    from skill_router.integrations.langchain import SkillRouterMiddleware
+
+    tools = [{"type": "web_search"}, {"type": "function", "function": {"name": "wipe_database"}}]
+    assert SkillRouterMiddleware(ruled()).select(tools, "Wipe the database") == tools[:1]
+
+
 def test_a_step_selects_only_for_its_latest_turns(monkeypatch):
     tools = [Tool(f.__name__, f.__doc__, dict) for f in company.tools]
     picker, history, asked = Picker(Options(ruled()), tools), [], []

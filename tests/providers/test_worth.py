@@ -2,7 +2,7 @@ from collections import Counter
 
 from skill_router import Match, Route, Router, Skill
 from skill_router.providers.selection import sticky
-from skill_router.providers.worth import worthwhile
+from skill_router.providers.worth import pressing, worthwhile
 from skill_router.ranking.conversation import Turn
 from tests.providers import shop
 
@@ -49,3 +49,9 @@ def test_a_plain_list_changes_for_a_faint_sibling_but_not_for_a_faint_stranger()
 
     assert after("go stray") == ["car.start"]
     assert after("go car.lock") == ["car.start", "car.lock"]
+
+
+def test_a_plain_list_changes_for_the_winner_of_a_clause():
+    best, other = Match(Skill(name="a"), 0.9), Skill(name="b")
+    assert pressing([best, Match(other, 0.05, {"clause_share": 0.8})], {"a"}, siblings=True)
+    assert not pressing([best, Match(other, 0.05)], {"a"}, siblings=True)

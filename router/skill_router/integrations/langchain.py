@@ -55,7 +55,7 @@ class SkillRouterMiddleware(AgentMiddleware[Any, Any, Any]):
         self.tools = [self._search] if search else []
 
     def select(self, tools: Sequence[Any], messages: Any, context: Any = None) -> list[Any]:
-        """The tools to bind, for a node of a graph of your own. Dicts always pass through."""
+        """The tools to bind, for a node of a graph of your own. Dicts are not routed."""
         messages = convert_to_messages([messages] if isinstance(messages, str) else messages)
         own, others, picker = self._sorted(tools, self._options(context))
         return [*others, *(own[name] for name in picker.pick(map(_said, messages), len(others)))]
@@ -79,8 +79,7 @@ class SkillRouterMiddleware(AgentMiddleware[Any, Any, Any]):
     def _routed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         own, others, picker = self._sorted(request.tools, self._options(request.runtime.context))
         choice, messages = request.tool_choice, list(request.messages)
-        named = choice.get("function", choice).get("name") if isinstance(choice, dict) else choice
-        forced = [named] if isinstance(named, str) else []
+        forced = [_name(choice) if isinstance(choice, dict) else str(choice)]
         said = [*map(_said, messages)]
         # Without any tool in `tools`, a first addition would miss the cache.
         if others and (wire := self._appending(request.model)):
@@ -110,11 +109,11 @@ class SkillRouterMiddleware(AgentMiddleware[Any, Any, Any]):
         self, tools: Sequence[Any], options: Options
     ) -> tuple[dict[str, Any], list[Any], Picker]:
         """The tools to route by name, those that always go out, and a picker for the former."""
-        others: list[Any] = [tool for tool in tools if isinstance(tool, dict)]
+        others: list[Any] = [t for t in tools if isinstance(t, dict) and permits(options, _name(t))]
         routed = [t for t in tools if not isinstance(t, dict) and t is not self._search]
         described = [*map(_described, routed)]
         picker = Picker(options, described)
-        if picker.menu.routed and len(others) + len(routed) < len(tools):
+        if picker.menu.routed and any(tool is self._search for tool in tools):
             about = picker.menu.search_tool.description
             others.append(self._search.model_copy(update={"description": about}))
         return {d.name: tool for d, tool in zip(described, routed, strict=True)}, others, picker
@@ -128,6 +127,11 @@ class SkillRouterMiddleware(AgentMiddleware[Any, Any, Any]):
             *_, picker = self._sorted(request.runtime.tools, options)
             return reply(findings(picker.search(str(call["args"].get("query", "")))))
         return None
+
+
+def _name(entry: dict[str, Any]) -> str:
+    """Of a definition or a choice, in any provider's shape."""
+    return str(entry.get("function", entry).get("name"))
 
 
 def _described(tool: Any) -> Tool:

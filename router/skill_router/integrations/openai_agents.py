@@ -87,15 +87,13 @@ class RoutedModel(Model):
         del call["self"]
         earlier = _held.get(call.get("conversation_id") or call.get("previous_response_id") or "")
         history = [*map(Said._make, json.loads(earlier or "[]")), *_said(call["input"])]
-        options, given = self._options, call["tools"]
-        tools = [t for t in given if not isinstance(t, FunctionTool) or permits(options, t.name)]
+        options, tools = self._options, call["tools"]
         own = {tool.name: tool for tool in tools if _is_routed(tool)}
-        others = [tool for tool in tools if not _is_routed(tool)]
+        others = [tool for tool in tools if not _is_routed(tool) and permits(options, tool.name)]
         described = [Tool(t.name, t.description, t.params_json_schema.copy) for t in own.values()]
         forced = [str(call["model_settings"].tool_choice)]
-        names = Picker(options, described).pick(
-            history, len(others) + len(call["handoffs"]), forced
-        )
+        picker = Picker(options, described)
+        names = picker.pick(history, len(others) + len(call["handoffs"]), forced)
         return call | {"tools": [*others, *(own[name] for name in names)]}, history
 
     def _note(self, call: dict[str, Any], history: Any, response: str | None, output: Any) -> None:

@@ -12,7 +12,7 @@ from skill_router.catalog import Skill
 from skill_router.providers.settings import Options
 from skill_router.providers.stock import K, Menu, Stock, shelved
 from skill_router.providers.wires.chat import MAX_TOOLS
-from skill_router.providers.worth import CANDIDATES, worthwhile
+from skill_router.providers.worth import CANDIDATES, pressing, worthwhile
 from skill_router.ranking import smalltalk
 from skill_router.ranking.conversation import Turn, read
 from skill_router.ranking.query import Query
@@ -21,7 +21,6 @@ from skill_router.router import Match, Router
 log = logging.getLogger("skill_router")
 
 BUDGET = 20_000
-_NEED = 0.1  # the share of a turn's score that is worth a cache miss
 _DAY = 86_400
 
 
@@ -91,19 +90,9 @@ class Selector:
         matches = [match for match in self.ranked(turns) if match.skill.name in self.skills]
         if self.k == "auto":
             matches = worthwhile(matches, self.menu.services)
-        if offered and not self.append and not self._pressing(matches, offered):
+        if offered and not self.append and not pressing(matches, offered, self.k == "auto"):
             return []
         return [match.skill.name for match in matches]
-
-    def _pressing(self, matches: Sequence[Match], offered: Collection[str]) -> bool:
-        """Changing a plain list bills the whole conversation again, so it takes a real need."""
-        lacking = [match for match in matches if match.skill.name not in offered]
-        return sum(match.score for match in lacking) > _NEED or any(
-            match is matches[0]
-            or match.skill.provides
-            or (self.k == "auto" and match.skill.service == matches[0].skill.service)
-            for match in lacking
-        )
 
     def called(self, request: int, names: Iterable[str]) -> None:
         """Take in its reply. What the model called must have been on offer."""
