@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -56,3 +57,7 @@ def test_output_is_utf8_whatever_the_locale():
     command = [sys.executable, "-m", "skill_router", "route", "skills", "x", "-k", "99"]
     env = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert not subprocess.check_output(command, cwd=ROOT, env=env).decode().isascii()
+
+
+def test_the_version_is_the_distributions():
+    assert run("--version").stdout == f"skill-router {version('skill-router')}\n"

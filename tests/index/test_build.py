@@ -162,3 +162,9 @@ def test_a_path_that_cannot_be_written_is_named(depot):
     assert (code, depot.index.read_text()) == (2, "mine") and str(depot.index) in output
     with pytest.raises(SkillRouterError):
         Router.from_path(depot.index)
+
+
+def test_an_index_is_not_built_over_its_own_catalog(depot):
+    code, output = run("build", depot.root, "--out", depot.root, "--encoder", "bm25")
+    assert code == 2 and "another folder" in output
+    assert [*depot.root.iterdir()] == [depot.catalog]

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -17,6 +18,23 @@ app = typer.Typer(
 )
 for module in (route, deploy, evaluate, check, usage, run, serve, mcp):
     app.add_typer(module.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("skill-router", version("skill-router"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

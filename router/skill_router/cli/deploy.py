@@ -48,6 +48,11 @@ def build(
 
     if min_recall is not None and not (cases and 0 <= min_recall <= 1):
         raise SkillRouterError("--min-recall takes a number from 0 to 1, and needs --cases FILE.")
+    if any(out.resolve() == path.resolve() for path in catalogs):
+        raise SkillRouterError(
+            f"{out} is both a catalog and --out, and the index would hide later edits to it. "
+            "Build from the catalog into another folder."
+        )
     folder, chosen, count = Folder(out), encoders.choose(encoder), options.count(k)
     with publish.writing(folder):
         skills = catalog.load(*catalogs)
@@ -158,10 +163,13 @@ def _encode(index: "Index", encoder: "Encoder") -> int:
 
 
 def _tell(verdict: "Verdict", k: str) -> None:
-    live = (
-        "" if verdict.live_recall is None else f" The live version has {verdict.live_recall:.3f}."
-    )
-    print(f"Recall@{k} is {verdict.recall:.3f}, and {verdict.least:.3f} is needed.{live}")
+    said = f"Recall@{k} is {verdict.recall:.3f}"
+    said += f", and {verdict.least:.3f} is needed." if verdict.least else "."
+    if verdict.live_recall is not None:
+        said += f" The live version has {verdict.live_recall:.3f}."
+    if not verdict.passed and verdict.recall >= verdict.least:
+        said += " But more cases are offered a forbidden skill."
+    print(said)
     if verdict.worse:
         print("Worse than on the live version:")
         _list([*map(str, verdict.worse)])

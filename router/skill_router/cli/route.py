@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command()
 def route(
     path: options.Source,
-    query: Annotated[str, typer.Argument(help="What the user says.")],
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="What the user says.")],
     k: options.K = "5",
     explain: Annotated[bool, typer.Option("--explain", help="Show each skill's signals.")] = False,
     roles: options.Roles = None,
@@ -40,5 +40,5 @@ def route(
         print("".join(filter(str.isprintable, line)))
         if explain:
             print("      ", *(f"{name}={value:.2f}" for name, value in match.signals.items()))
-    saved = f"{found.tokens_saved:,} ({found.tokens_saved / max(found.catalog_tokens, 1):.0%})"
+    saved = f"{found.tokens_saved:,} ({100 * found.tokens_saved // max(found.catalog_tokens, 1)}%)"
     print(f"About {found.tokens:,} of {found.catalog_tokens:,} schema tokens sent, {saved} saved.")

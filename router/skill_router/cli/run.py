@@ -33,7 +33,7 @@ _BAD_INPUT = ("unknown", "arguments", "no_code", "stale")
 @app.command()
 def call(
     path: options.Source,
-    name: Annotated[str, typer.Argument(help="The skill's name or alias.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The skill's name or alias.")],
     arguments: Annotated[str, typer.Argument(metavar="[JSON]", help="Or - to read them.")] = "{}",
     catalog: Catalog = None,
     user: User = None,
