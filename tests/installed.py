@@ -81,7 +81,7 @@ def otel(fake):
 
     trace.set_tracer_provider(Provider())
     assert Executor(Router.from_path("skills"), store="memory").call("time.now", {}).ok
-    assert spans == ["execute_tool time.now"]
+    assert spans == ["execute_tool"]
 
 
 def sentence_transformers(fake):

@@ -19,6 +19,10 @@ class CatalogError(SkillRouterError):
         return "\n".join(self.faults)
 
 
+def wrong(option: str, value: object, wanted: str) -> SkillRouterError:
+    return SkillRouterError(f"{option} is {value!r:.80}. Give {wanted}.")
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import of an optional library into its install command."""

@@ -4,14 +4,14 @@ import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from skill_router import catalog, encoders
 from skill_router.catalog import Skill, Wire
-from skill_router.errors import SkillRouterError
 from skill_router.index import Index
 from skill_router.index.follow import Follower
 from skill_router.ranking import choice, conversation
+from skill_router.ranking.options import K, check_k, names
 from skill_router.ranking.query import Query
 from skill_router.ranking.rank import prepare, rank
 
@@ -79,7 +79,7 @@ class Router:
     def __init__(self, tools: Iterable[Any] | Index, *, encoder: str | Path | None = None) -> None:
         if not isinstance(tools, Index):
             tools = Index(catalog.collect(tools), encoders.choose(encoder))
-        self.index = _ready(tools)
+        self.index = prepare(tools)
         self._follower: Follower | None = None
 
     @classmethod
@@ -87,7 +87,7 @@ class Router:
         cls, path: str | Path, *, encoder: str | Path | None = None, follow: bool = False
     ) -> Self:
         """Open a catalog file or folder, or a built index. With `follow`, keep up with it."""
-        follower = Follower(path, encoder, _ready)
+        follower = Follower(path, encoder, prepare)
         router = cls(follower.open())
         router._follower = follower
         if follow:
@@ -121,29 +121,19 @@ class Router:
     def route(
         self,
         messages: Any,
-        k: int | Literal["auto"] = 5,
+        k: K = 5,
         *,
         roles: Collection[str] | None = (),
         always: Collection[str] | None = (),
     ) -> Route:
         """The best `k` skills that `roles` permit, and the `always` ones on top of those."""
-        if k != "auto" and (not isinstance(k, int) or isinstance(k, bool) or k < 0):
-            raise SkillRouterError(f"k is {k!r}. Give a whole number from 0 up, or 'auto'.")
+        check_k(k)
         index = self.index
         query = Query.of(conversation.read(messages))
-        allowed, catalog_tokens = index.visible(frozenset(_listed(roles)))
-        pinned = choice.pinned(index, _listed(always), allowed)
+        allowed, catalog_tokens = index.visible(frozenset(names("roles", roles)))
+        pinned = choice.pinned(index, names("always", always), allowed)
         ranked = rank(index, query, allowed, len(pinned) + (choice.MOST if k == "auto" else k))
         failures = conversation.failures(messages)
         rows = choice.choose(index, query, failures, ranked, k, pinned, allowed)
-        matches = (Match(index.skills[row], *ranked.explain(row)) for row in rows)
+        matches = (Match(index.skills[row], ranked.score(row), ranked.signals(row)) for row in rows)
         return Route(tuple(matches), catalog_tokens)
-
-
-def _ready(index: Index) -> Index:
-    prepare(index)
-    return index
-
-
-def _listed(names: Collection[str] | None) -> Collection[str]:
-    return [names] if isinstance(names, str) else names or ()

@@ -10,17 +10,18 @@ from skill_router.catalog.files import fault, read_text
 from skill_router.feedback import evaluation
 from skill_router.feedback.output import save
 from skill_router.feedback.survey import Survey
+from skill_router.ranking.options import K
 
 
 class Baseline(BaseModel):
     """It holds no labels, so both runs are scored by today's, and no user's text."""
 
     format: Literal[1]
-    k: evaluation.K
+    k: K
     offered: dict[str, list[str]]  # by `Case.key`
 
     @classmethod
-    def read(cls, path: Path, k: evaluation.K) -> Self:
+    def read(cls, path: Path, k: K) -> Self:
         try:
             found = cls.model_validate_json(read_text(path))
         except ValidationError:

@@ -4,12 +4,12 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from skill_router.feedback.cases import Case
+from skill_router.ranking.options import K
 from skill_router.router import Route, Router
 
-K = int | Literal["auto"]
 Names = Sequence[str]
 T = TypeVar("T")
 R = TypeVar("R")

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from skill_router.catalog.files import fault
 from skill_router.errors import SkillRouterError
 from skill_router.feedback import cases, evaluation
-from skill_router.feedback.evaluation import Change, K
+from skill_router.feedback.evaluation import Change
 from skill_router.index import Index
+from skill_router.ranking.options import K
 from skill_router.router import Router
 
 

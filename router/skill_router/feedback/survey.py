@@ -14,8 +14,9 @@ import numpy as np
 from skill_router.catalog import Skill
 from skill_router.feedback import evaluation, misses
 from skill_router.feedback.cases import Case
-from skill_router.feedback.evaluation import Estimate, K
+from skill_router.feedback.evaluation import Estimate
 from skill_router.feedback.examples import Round
+from skill_router.ranking.options import K
 from skill_router.router import Router
 
 CURVE = (1, 2, 3, 5, 8, 10, 15, 20)

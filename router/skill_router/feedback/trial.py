@@ -9,12 +9,13 @@ from uuid import uuid4
 from skill_router.catalog import Skill
 from skill_router.feedback import model
 from skill_router.feedback.cases import Case
-from skill_router.feedback.evaluation import Estimate, K
+from skill_router.feedback.evaluation import Estimate
 from skill_router.feedback.examples import Round
 from skill_router.feedback.survey import figure
 from skill_router.providers import wrap
 from skill_router.providers.wires import WIRES, Answer
 from skill_router.ranking import conversation
+from skill_router.ranking.options import K
 from skill_router.router import Router
 from skill_router.runtime import Context, Executor
 

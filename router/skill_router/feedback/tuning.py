@@ -15,8 +15,9 @@ from skill_router.encoders.compiled import Compiled
 from skill_router.errors import SkillRouterError
 from skill_router.feedback import evaluation, examples
 from skill_router.feedback.cases import Case
-from skill_router.feedback.evaluation import K, Scores
+from skill_router.feedback.evaluation import Scores
 from skill_router.ranking import conversation
+from skill_router.ranking.options import K
 from skill_router.ranking.query import Query
 from skill_router.ranking.rank import reader
 from skill_router.router import Router

@@ -10,8 +10,8 @@ from skill_router.errors import needs_extra
 from skill_router.integrations.picking import Picker, Roles, Said, Tool, by_context, permits
 from skill_router.providers.search import SEARCH, findings, search_skill
 from skill_router.providers.settings import Options
-from skill_router.providers.stock import K
 from skill_router.providers.wires import WIRES, Format
+from skill_router.ranking.options import K
 from skill_router.router import Router
 
 with needs_extra("langchain"):

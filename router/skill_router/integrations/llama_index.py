@@ -9,8 +9,8 @@ from skill_router.errors import SkillRouterError, needs_extra
 from skill_router.integrations.picking import Picker, Said, Tool
 from skill_router.providers.search import SEARCH, findings
 from skill_router.providers.settings import Options
-from skill_router.providers.stock import K
 from skill_router.ranking.conversation import read
+from skill_router.ranking.options import K
 from skill_router.router import Router
 
 with needs_extra("llama-index"):

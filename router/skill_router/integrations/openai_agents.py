@@ -11,8 +11,8 @@ from skill_router.errors import SkillRouterError, needs_extra
 from skill_router.integrations.picking import Picker, Said, Tool, permits
 from skill_router.providers.search import SEARCH, search_skill
 from skill_router.providers.settings import Options
-from skill_router.providers.stock import K
 from skill_router.ranking.conversation import read
+from skill_router.ranking.options import K
 from skill_router.router import Router
 from skill_router.state import MemoryStore
 

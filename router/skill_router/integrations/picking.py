@@ -14,9 +14,10 @@ from skill_router.index import Index
 from skill_router.providers.search import SEARCH
 from skill_router.providers.selection import Selector, replayed
 from skill_router.providers.settings import Options
-from skill_router.providers.stock import K, Stock, shelved
+from skill_router.providers.stock import Stock, shelved
 from skill_router.providers.wires.chat import MAX_TOOLS
 from skill_router.ranking.conversation import Turn
+from skill_router.ranking.options import K
 from skill_router.router import Router
 
 Roles = Collection[str] | Callable[[Any], Collection[str]]

@@ -7,8 +7,8 @@ from typing import Any
 
 from skill_router.errors import needs_extra
 from skill_router.integrations.picking import Picker, Roles, Said, Tool, by_context, permits
-from skill_router.providers.stock import K
 from skill_router.providers.wires.chat import MAX_TOOLS
+from skill_router.ranking.options import K
 from skill_router.router import Router
 
 with needs_extra("pydantic-ai"):

@@ -10,11 +10,12 @@ from typing import Any
 
 from skill_router.catalog import Skill
 from skill_router.providers.settings import Options
-from skill_router.providers.stock import K, Menu, Stock, shelved
+from skill_router.providers.stock import Menu, Stock, shelved
 from skill_router.providers.wires.chat import MAX_TOOLS
 from skill_router.providers.worth import CANDIDATES, pressing, worthwhile
 from skill_router.ranking import smalltalk
 from skill_router.ranking.conversation import Turn, read
+from skill_router.ranking.options import K
 from skill_router.ranking.query import Query
 from skill_router.router import Match, Router
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from skill_router.errors import SkillRouterError
-from skill_router.providers.stock import K, Menu, Stock
+from skill_router.errors import wrong
+from skill_router.providers.stock import Menu, Stock
+from skill_router.ranking.options import K, check_k, names
 from skill_router.router import Route, Router
 from skill_router.state import CallLog, Store
 
@@ -24,10 +25,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if not isinstance(self.router, Router | None):
-            raise _wrong("router", self.router, "a Router, such as Router(tools), or nothing")
-        if self.k != "auto" and (type(self.k) is not int or self.k < 0):
-            raise _wrong("k", self.k, "a whole number from 0 up, or 'auto'")
-        self.roles, self.always = _names("roles", self.roles), _names("always", self.always)
+            raise wrong("router", self.router, "a Router, such as Router(tools), or nothing")
+        check_k(self.k)
+        self.roles, self.always = names("roles", self.roles), names("always", self.always)
 
     def menu(self, stock: Stock) -> Menu:
         return stock.menu(self.roles, self.always, self.k)
@@ -47,11 +47,11 @@ class Settings(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.budget, int | float) or self.budget < 0:
-            raise _wrong("budget", self.budget, "a number of tokens")
+            raise wrong("budget", self.budget, "a number of tokens")
         if self.append not in (None, True, False):
-            raise _wrong("append", self.append, "True, False or None")
+            raise wrong("append", self.append, "True, False or None")
         if self.on_route is not None and not callable(self.on_route):
-            raise _wrong("on_route", self.on_route, "a function that takes a Route")
+            raise wrong("on_route", self.on_route, "a function that takes a Route")
         if self.router and self.always:
             self.router.route([], 0, roles=self.roles, always=self.always)  # refuses a wrong name
 
@@ -59,16 +59,5 @@ class Settings(Options):
         if given is None:
             return self
         if not isinstance(given, Mapping) or not given.keys() <= set(_PER_REQUEST):
-            raise _wrong(f"extra_body[{FIELD!r}]", given, f"a dict with any of {_PER_REQUEST}")
+            raise wrong(f"extra_body[{FIELD!r}]", given, f"a dict with any of {_PER_REQUEST}")
         return replace(self, **given)
-
-
-def _names(option: str, value: Any) -> tuple[str, ...]:
-    names = [value] if isinstance(value, str) else value or ()
-    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
-        raise _wrong(option, value, "a list of names")
-    return tuple(sorted(set(names)))
-
-
-def _wrong(option: str, value: Any, wanted: str) -> SkillRouterError:
-    return SkillRouterError(f"{option} is {value!r:.80}. Give {wanted}.")

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from skill_router.catalog import Skill
@@ -14,12 +14,12 @@ from skill_router.providers.history import digest
 from skill_router.providers.search import FOUND, search_skill
 from skill_router.providers.wires.chat import MAX_TOOLS
 from skill_router.ranking.conversation import Turn
+from skill_router.ranking.options import K
 from skill_router.router import Route, Router
 from skill_router.state import MemoryStore
 
 log = logging.getLogger("skill_router")
 
-K = int | Literal["auto"]
 T = TypeVar("T")
 
 _PAUSE = 10  # a router that fails is left alone for this many times as long as it took to fail

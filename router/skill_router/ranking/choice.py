@@ -4,12 +4,12 @@ import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from typing import Literal
 
 from skill_router.errors import SkillRouterError
 from skill_router.index import Index
 from skill_router.index.rows import Mask
 from skill_router.ranking import smalltalk
+from skill_router.ranking.options import K
 from skill_router.ranking.query import Query
 from skill_router.ranking.rank import SAME, Ranking
 
@@ -37,7 +37,7 @@ def choose(
     query: Query,
     failures: Iterable[str],
     ranked: Ranking,
-    k: int | Literal["auto"],
+    k: K,
     always: list[int],
     allowed: Mask,
 ) -> list[int]:
@@ -73,7 +73,7 @@ def _likely(index: Index, query: Query, ranked: Ranking) -> Iterator[int]:
 
 def _invited(ranked: Ranking) -> bool:
     """Whether the best skill lists these very words, as a "good morning" routine may."""
-    return any(ranked.explain(row)[1].get("example", 0) > SAME for row in ranked.order[:1])
+    return any(ranked.signals(row).get("example", 0) > SAME for row in ranked.order[:1])
 
 
 def _with_prerequisites(

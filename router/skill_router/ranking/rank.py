@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skill_router.encoders import Encoder
 from skill_router.encoders.base import Floats
 from skill_router.index import Index, language
-from skill_router.index.rows import Mask
+from skill_router.index.rows import Mask, Rows
 from skill_router.index.words import terms
 from skill_router.ranking import model, signals
 from skill_router.ranking.query import Query
@@ -20,52 +21,63 @@ _QUOTED = re.compile(r"""(?<=[`"“「'])\w[^`"”」'\n]{0,127}(?=[`"”」'])"
 _WORD = re.compile(r"(?<![\w.-])/?\w+(?:[-.:/]+\w+)*", re.ASCII)
 _CODE_LIKE = re.compile(r"^/|\w[-_.:/]+[^\W\d]|[a-z][A-Z]|[a-zA-Z]_?\d")
 
-Found = dict[int, tuple[float, Floats]]  # each candidate's score and signals
+
+class Judged(NamedTuple):
+    rows: Rows
+    scores: NDArray[np.floating]
+    signals: Floats  # signal, candidate
+
+    def only(self, kept: Mask) -> "Judged":
+        return Judged(self.rows[kept], self.scores[kept], self.signals[:, kept])
 
 
-class Ranking(NamedTuple):
-    order: list[int]  # rows, best first
-    found: Found
+class Ranking:
+    def __init__(self, judged: Judged) -> None:
+        best = np.lexsort((judged.rows, -judged.scores))
+        self.order: list[int] = judged.rows[best].tolist()  # best first
+        self._judged, self._places = judged, dict(zip(self.order, best.tolist(), strict=True))
 
     def score(self, row: int) -> float:
-        return self.found[row][0] if row in self.found else 0.0
+        return self._judged.scores.item(self._places[row]) if row in self._places else 0.0
 
-    def explain(self, row: int) -> tuple[float, dict[str, float]]:
-        if row not in self.found:
-            return 0.0, {}
-        score, values = self.found[row]
-        return score, {n: v for n, v in zip(signals.NAMES, values.tolist(), strict=True) if v}
+    def signals(self, row: int) -> dict[str, float]:
+        values = self._judged.signals[:, self._places[row]].tolist() if row in self._places else ()
+        return {name: value for name, value in zip(signals.NAMES, values, strict=False) if value}
 
 
-def prepare(index: Index) -> None:
+_NOTHING = Ranking(Judged(np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 0), np.float32)))
+
+
+def prepare(index: Index) -> Index:
     """Encode the catalog for each encoder that a query in its own languages will use."""
     main, second = index.encoders
     if main and index.skills and index.foreign.mean() <= 0.5:
         index.vectors(main)
     if second and index.foreign.any():
         index.vectors(second)
+    return index
 
 
 def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
     """At least `least` allowed skills where there are so many, those named exactly first."""
     if not (query.text and least and allowed.any()):
-        return Ranking([], {})
+        return _NOTHING
     named = {row for row in _named(index, query.text) if allowed[row]}
 
-    def judge(encoder: Encoder | None) -> Found:
+    def judge(encoder: Encoder | None) -> Judged:
         evidence = signals.gather(index, encoder, query, allowed, least, named)
-        scored = zip(_scores(evidence).tolist(), evidence.signals.T, strict=True)
-        return dict(zip(evidence.rows.tolist(), scored, strict=True))
+        return Judged(evidence.rows, _scores(evidence), evidence.signals)
 
     encoder, second = reader(index, query), index.encoders.second
     found = judge(encoder)
     share = np.count_nonzero(index.foreign & allowed) / len(allowed) if second else 0
-    if share and encoder is not second and (share >= _FEW_FOREIGN or _weak(found)):
+    weak = found.signals[signals.NAMES.index("head")].max() < _WEAK
+    if share and encoder is not second and (share >= _FEW_FOREIGN or weak):
         found = _merged(found, judge(second), index.foreign)
     if named:  # each takes as large a share as all the evidence together
-        total = 1 + len(named)
-        found = {row: ((score + (row in named)) / total, x) for row, (score, x) in found.items()}
-    return Ranking(sorted(found, key=lambda row: (-found[row][0], row)), found)
+        bonus = [row in named for row in found.rows.tolist()]
+        found = found._replace(scores=(found.scores + np.array(bonus, float)) / (1 + len(named)))
+    return Ranking(found)
 
 
 def _scores(evidence: signals.Evidence) -> Floats:
@@ -78,17 +90,14 @@ def _scores(evidence: signals.Evidence) -> Floats:
     return scores
 
 
-def _weak(found: Found) -> bool:
-    return all(x[signals.NAMES.index("head")] < _WEAK for _, x in found.values())
-
-
-def _merged(english: Found, other: Found, foreign: Mask) -> Found:
+def _merged(english: Judged, other: Judged, foreign: Mask) -> Judged:
     """Foreign skills as the second encoder judges them; English ones share what that leaves."""
-    abroad = {row: entry for row, entry in other.items() if foreign[row]}
-    home = {row: entry for row, entry in english.items() if row not in abroad}
-    left = 1 - sum(score for score, _ in abroad.values())
-    scale = max(left, 0) / (sum(score for score, _ in home.values()) or 1)
-    return abroad | {row: (score * scale, values) for row, (score, values) in home.items()}
+    abroad = other.only(foreign[other.rows])
+    home = english.only(~np.isin(english.rows, abroad.rows))
+    left = max(1 - abroad.scores.sum(dtype=float), 0)
+    scores = home.scores * (left / (home.scores.sum(dtype=float) or 1))
+    both = np.hstack([home.signals, abroad.signals])
+    return Judged(np.r_[home.rows, abroad.rows], np.r_[scores, abroad.scores], both)
 
 
 def reader(index: Index, query: Query) -> Encoder | None:

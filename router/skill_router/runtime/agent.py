@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 from uuid import uuid4
 
 from skill_router.catalog import Wire
 from skill_router.errors import SkillRouterError
 from skill_router.providers import wrap
+from skill_router.ranking.options import K
 from skill_router.router import Router
 from skill_router.runtime.context import Context
 from skill_router.runtime.executor import Executor, context_of
@@ -26,7 +27,7 @@ def run_agent(
     context: Context | None = None,
     results: Iterable[Result] = (),
     api: Wire | None = None,
-    k: int | Literal["auto"] = "auto",
+    k: K = "auto",
     always: Collection[str] = (),
     max_rounds: int = 10,
     max_corrections: int = 2,

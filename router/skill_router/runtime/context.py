@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from skill_router.ranking.options import names
 from skill_router.runtime import workers
 from skill_router.runtime.result import Result
 
@@ -29,8 +30,7 @@ class Context:
 
     def __post_init__(self) -> None:
         if type(self.roles) is not tuple:
-            roles = [self.roles] if isinstance(self.roles, str) else self.roles or ()
-            object.__setattr__(self, "roles", tuple(roles))
+            object.__setattr__(self, "roles", names("roles", self.roles))
 
     @property
     def _place(self) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from skill_router.catalog import Wire
-from skill_router.errors import SkillRouterError
+from skill_router.errors import SkillRouterError, wrong
 from skill_router.providers import wires
 from skill_router.router import Router
 from skill_router.runtime import built_in, replies, versions, workers
@@ -169,5 +169,5 @@ class Executor:
 
 def context_of(given: Context | None) -> Context:
     if not isinstance(given, Context | None):
-        raise SkillRouterError(f"context is {given!r:.80}. Give Context(user=..., roles=...).")
+        raise wrong("context", given, "Context(user=..., roles=...)")
     return given or Context()

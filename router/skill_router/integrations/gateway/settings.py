@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from skill_router.catalog import Skill
 from skill_router.catalog.servers.config import named
+from skill_router.ranking.options import K
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Settings:
 
     paths: Sequence[Path]
     catalog: Path | None = None
-    k: int | Literal["auto"] = 5
+    k: K = 5
     always: Sequence[str] = ()
     allow: Sequence[str] = ()
     ask: Sequence[str] = ()
