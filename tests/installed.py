@@ -147,7 +147,7 @@ def llama_index(fake):
     from skill_router.integrations.llama_index import SkillRetriever
 
     own = [FunctionTool(print, ToolMetadata(t["description"], t["name"])) for t in tools()]
-    (chosen,) = SkillRetriever(own, k=1).retrieve(QUERY)
+    (chosen,) = SkillRetriever(own, k=1, search=False).retrieve(QUERY)
     assert "units" in chosen.metadata.name
 
 
