@@ -55,7 +55,7 @@ def measure(load: Workload) -> Iterator[tuple[str, str]]:
         "`route` on an index": lambda: run("route", "index", query),
         "`route` on a catalog": lambda: run("route", "skills", query),
         "`eval`, 200 cases": lambda: run("eval", "index", "cases.jsonl"),
-        "`check`": lambda: run("check", "skills", codes=(0, 1)),
+        "`check`, first run": lambda: run("check", "skills", codes=(0, 1)),
         "`report`, 2,000 turns": lambda: run("report", "calls.jsonl", "--catalog", "index"),
         "`learn`, 2,000 turns": learn,
         "`call`": lambda: run("call", *index, CALLED, "--store", "memory"),

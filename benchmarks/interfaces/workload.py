@@ -52,7 +52,7 @@ def make(home: Path, size: int, language: str) -> Workload:
     (load.catalog / CALLED / "run.py").write_text("def run(params, context):\n    return 1\n")
     # Only time is measured, so the labels are drawn at random.
     names = [tool["name"] for tool in tools]
-    cases = ({"query": query, "expected": [dice.choice(names)]} for query in asked[:CASES])
+    cases = ({"query": query, "expected": [dice.choice(names)]} for query in asked)
     write(home / "cases.jsonl", cases)
     log = CallLog(home / "calls.jsonl")
     for at, query in enumerate(dice.choices(asked, k=LOGGED)):
@@ -74,5 +74,5 @@ def _real(chinese: bool) -> tuple[list[dict], list[str]]:
 
     tools = [tool for tool in scale.real(not chinese)[0] if fits(tool["description"])]
     cases = (case for suite in data.present() for case in data.cases(suite))
-    asked = sorted({c["messages"][0]["content"] for c in cases if len(c["messages"]) == 1})
-    return tools, random.Random(0).sample([*filter(fits, asked)], 400)
+    asked = sorted({case["messages"][0]["content"] for case in cases})
+    return tools, random.Random(0).sample([*filter(fits, asked)], CASES)

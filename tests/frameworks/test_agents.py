@@ -216,3 +216,10 @@ def test_the_examples_run(fake, monkeypatch, capsys, number):
     fake.script(call("get_weather", subject="Oslo"), "Rain.")
     exec(examples[number], {})
     assert (company.ran, capsys.readouterr().out) == (["get_weather"], "Rain.\n")
+
+
+def test_pydantic_ai_routes_a_fallback_model(fake):
+    from pydantic_ai.models.fallback import FallbackModel
+
+    talk(agents_of.pydantic_ai(fake, FallbackModel("openai-chat:gpt-4.1")), WEATHER)
+    assert 1 < len(fake.requests[0].visible) < 40

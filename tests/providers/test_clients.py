@@ -381,3 +381,13 @@ def test_a_turn_is_ranked_once_and_earlier_ones_are_not_encoded_again(fake, wire
     fake.script(call("play_music"), "Playing.")
     agent.say(f"Play a song for {wire}")
     assert (len(ranked), reading.cache_info().misses - before) == (1, 1)
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses"])
+def test_a_list_too_long_for_the_sdk_to_walk_gives_the_same_request(fake, wire, stream, runner):
+    tools = shop.tools(wire) + [shop.tool(wire, f"job_{n}", f"Run job {n}") for n in range(130)]
+    for given in tools, tuple(tools):  # only a list takes the short way
+        options = {"tools": given, "extra_body": {"skill_router": {"k": 3}, "top_k": 7}}
+        shop.agent(fake, wire, own=True, options=options, stream=stream, runner=runner).say("Play")
+    short, walked = (request.body for request in fake.requests)
+    assert short == walked and short["top_k"] == 7 and len(fake.requests[0].visible) == 4

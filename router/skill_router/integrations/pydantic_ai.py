@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from skill_router.router import Router
 with needs_extra("pydantic-ai"):
     from pydantic_ai import RunContext, ToolDefinition, messages
     from pydantic_ai.capabilities import ToolSearch
-    from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.models import Model, ModelRequestContext
 
 __all__ = ["SkillRouting"]
 
@@ -74,12 +75,15 @@ class SkillRouting(ToolSearch[Any]):
             record = messages.ModelRequest([change], run_id=ctx.run_id)
             request.messages = [*request.messages, record]
             ctx.messages.append(record)
-            revealed = given.revealed_tool_names.union(added) - removed
-            # The record alone does not take a revealed tool out of a plain `tools` list.
-            kept = [tool for tool in given.function_tools if tool.name not in removed]
-            request.model_request_parameters = replace(
-                given, revealed_tool_names=revealed, function_tools=kept
-            )
+        revealed = given.revealed_tool_names.union(added) - removed
+        # The record alone does not take a revealed tool out of a plain `tools` list. And a model
+        # would rewrite the schema of every hidden tool, even where it then sends none of them.
+        hidden = {tool.name for tool in tools} - revealed
+        left_out = hidden if _sends_no_hidden(request.model) else removed
+        kept = [tool for tool in given.function_tools if tool.name not in left_out]
+        request.model_request_parameters = replace(
+            given, revealed_tool_names=revealed, function_tools=kept
+        )
         return request
 
     def _is_routed(self, ctx: RunContext[Any], tool: ToolDefinition) -> bool:
@@ -93,6 +97,12 @@ class SkillRouting(ToolSearch[Any]):
         found = [await asyncio.to_thread(picker.search, query) for query in queries]
         ranked = sorted((rank, name) for names in found for rank, name in enumerate(names))
         return list(dict.fromkeys(name for _, name in ranked))
+
+
+def _sends_no_hidden(model: Model) -> bool:
+    with suppress(NotImplementedError):  # a FallbackModel has no profile of its own
+        return model.tool_deferral_mode != "standalone"
+    return False
 
 
 def _described(tools: Iterable[ToolDefinition]) -> list[Tool]:

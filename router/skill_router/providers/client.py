@@ -4,6 +4,7 @@ import inspect
 import logging
 import re
 from collections.abc import Callable, Collection
+from functools import wraps
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -113,17 +114,39 @@ def _hooked(original: Any, settings: "Settings", **options: Any) -> Any:
         return running if asynchronous else finished(running)
 
     client.request = request
+    if hasattr(type(client), "responses") and not settings.router:
+        for resource in client.chat.completions, client.responses:
+            resource.create = _unwalked(resource)
     client.copy = client.with_options = lambda **options: _hooked(client, settings, **options)
     return client
+
+
+def _unwalked(resource: Any) -> Any:
+    """OpenAI's `create` walks each tool, for longer than routing takes, but not `extra_body`."""
+    from skill_router.providers.wires.chat import MAX_TOOLS
+
+    def create(**fields: Any) -> Any:
+        if isinstance(fields.get("tools"), list) and len(fields["tools"]) > MAX_TOOLS:
+            fields["extra_body"] = {
+                "tools": fields.pop("tools"),
+                **(fields.get("extra_body") or {}),
+            }
+        return type(resource).create(resource, **fields)
+
+    async def awaited(**fields: Any) -> Any:
+        return await create(**fields)
+
+    return wraps(resource.create)(
+        awaited if inspect.iscoroutinefunction(resource.create) else create
+    )
 
 
 def _patched(client: Any) -> bool:
     """As libraries for tracing do it. A resource that was never used is not among `vars`."""
     used = vars(client)
     chat = getattr(used.get("chat"), "completions", None)
-    return any(
-        "create" in vars(r) for r in (chat, used.get("responses"), used.get("messages")) if r
-    )
+    resources = filter(None, (chat, used.get("responses"), used.get("messages")))
+    return "request" not in used and any("create" in vars(resource) for resource in resources)
 
 
 def _speaking_sse(bedrock: Any) -> Any:
