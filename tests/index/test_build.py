@@ -168,3 +168,9 @@ def test_an_index_is_not_built_over_its_own_catalog(depot):
     code, output = run("build", depot.root, "--out", depot.root, "--encoder", "bm25")
     assert code == 2 and "another folder" in output
     assert [*depot.root.iterdir()] == [depot.catalog]
+
+
+def test_an_index_inside_its_catalog_is_not_read_as_skills(depot):
+    depot.build()
+    (depot.live() / "half-written.json").write_text("{")
+    assert set(Router.from_path(depot.root, encoder="bm25").skills) == set(depot.open().skills)

@@ -13,6 +13,7 @@ from skill_router.catalog.model import Skill
 from skill_router.catalog.script import Script
 
 MAX_DEPTH = 32
+POINTER = "skill-index.json"  # marks a built index
 
 _PARTS = ("schema.json", "meta.yaml", "meta.yml", "run.py")
 _SKIPPED = {".git", "node_modules", "__pycache__", "__macosx", "site-packages"}
@@ -32,6 +33,8 @@ def scan(root: Path, faults: Faults) -> Iterator[Path]:
                 raise fault(folder, f"over {MAX_DEPTH} folders deep. Name a nearer folder.")
             entries = _entries(folder)
             names = {entry.name.lower(): entry.name for entry in entries}
+            if POINTER in names and depth:
+                continue
             if "skill.md" in names:
                 loose = False
                 yield folder / names["skill.md"]

@@ -16,12 +16,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self, TypedDict
 
+from skill_router.catalog.folders import POINTER
 from skill_router.errors import SkillRouterError
 from skill_router.index import files
 from skill_router.index.files import Damaged, Entry
 
 FORMAT = 1
-POINTER = "skill-index.json"
 MANIFEST = "manifest.json"
 _VERSION = re.compile(r"(\d+)-([0-9a-f]{12})")
 

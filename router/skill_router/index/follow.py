@@ -12,9 +12,10 @@ from weakref import WeakKeyDictionary, ref
 
 from skill_router import catalog, encoders
 from skill_router.catalog import learned
+from skill_router.catalog.folders import POINTER
 from skill_router.errors import SkillRouterError
 from skill_router.index import stored
-from skill_router.index.folder import POINTER, Folder
+from skill_router.index.folder import Folder
 from skill_router.index.index import Index
 
 INTERVAL = 0.5  # seconds. Polling, unlike file events, sees network volumes and swapped links.
