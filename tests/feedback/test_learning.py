@@ -115,3 +115,15 @@ def test_any_text_reads_back_as_written(tmp_path_factory, name, text):
     lessons.save()
     again = learning.Lessons(lessons.path)
     assert again.examples == {name: [text]} and again.knows(name, text)
+
+
+def test_a_reviewers_comments_outlive_the_next_run(tmp_path):
+    path = tmp_path / "learned.yaml"
+    path.write_text('# Read in May\nformat: 1\nexamples:\n  a:\n  - "order #7" # a real one\n')
+    for text in "it's #1", "third":
+        lessons = learning.Lessons(path)
+        lessons.add("a", text)
+        lessons.save()
+    comments = [line for line in path.read_text().splitlines() if line.startswith("#")]
+    assert comments[3:] == ["# Read in May", "# a real one"]
+    assert learned.read(path)["examples"] == {"a": ["order #7", "it's #1", "third"]}

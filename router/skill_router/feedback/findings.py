@@ -8,7 +8,7 @@ from typing import Any
 
 from skill_router.catalog.files import fault, read_data
 from skill_router.errors import CatalogError
-from skill_router.feedback.output import save
+from skill_router.feedback.output import rewrite
 
 FORMAT = 1
 RULES = {
@@ -74,4 +74,4 @@ def accept(path: Path, ids: Iterable[str], reason: str) -> None:
 
     entries = dict(sorted((dict.fromkeys(ids, reason) | accepted(path)).items()))
     data = {"format": FORMAT, "accepted": entries}
-    save(path, _HEADER + yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=1000))
+    rewrite(path, _HEADER, yaml.safe_dump(data, allow_unicode=True, sort_keys=False, width=1000))

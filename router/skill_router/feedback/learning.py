@@ -11,7 +11,7 @@ from skill_router.catalog import Skill, learned
 from skill_router.feedback import evaluation, wording
 from skill_router.feedback.examples import folded
 from skill_router.feedback.history import Turn
-from skill_router.feedback.output import save
+from skill_router.feedback.output import rewrite
 from skill_router.index.words import terms
 from skill_router.router import Router
 from skill_router.state.masking import MASK
@@ -56,9 +56,8 @@ class Lessons:
         block = yaml.safe_dump(examples, default_style='"', allow_unicode=True, width=10**6)
         seen = textwrap.fill(" ".join(sorted(self._seen)), 90)
         listed, marks = (textwrap.indent(part, "  ") for part in (block, seen))
-        save(
-            self.path, f"{_HEADER}format: {learned.FORMAT}\nexamples:\n{listed}seen: >-\n{marks}\n"
-        )
+        text = f"format: {learned.FORMAT}\nexamples:\n{listed}seen: >-\n{marks}\n"
+        rewrite(self.path, _HEADER, text)
 
 
 def learn(

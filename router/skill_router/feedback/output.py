@@ -1,10 +1,20 @@
 """Files that commands write."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
+from skill_router.catalog.files import read_text
 from skill_router.errors import SkillRouterError
+
+_COMMENT = re.compile(r"""["](?:\\.|[^"\\\n])*"|(?<!\S)'(?:''|[^'\n])*'|(?<!\S)(#.*)""")
+
+
+def rewrite(path: Path, header: str, text: str) -> None:
+    """Save a YAML file that people also edit. Their comments move up, below the header."""
+    theirs = filter(None, _COMMENT.findall(read_text(path) if path.exists() else ""))
+    save(path, "\n".join([*dict.fromkeys([*header.splitlines(), *theirs]), text]))
 
 
 def save(path: Path, text: str) -> None:
