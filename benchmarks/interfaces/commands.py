@@ -31,6 +31,9 @@ def measure(load: Workload) -> Iterator[tuple[str, str]]:
         changed()
         return run("rollback")
 
+    def check() -> float:
+        return run("check", "skills", codes=(0, 1))
+
     def learn() -> float:
         shutil.copytree(load.catalog, taught := load.home / "taught", dirs_exist_ok=True)
         seconds = run("learn", taught, "calls.jsonl")
@@ -45,6 +48,7 @@ def measure(load: Workload) -> Iterator[tuple[str, str]]:
 
     query, index = load.queries[0], ("index", "--catalog", "skills")
     yield "`build`, nothing cached", f"{run('build', 'skills'):.1f}"
+    yield "`check`, first run", f"{check():.1f}"
     commands = {
         "`import skill_router`": lambda: run(sys.executable, "-c", "import skill_router"),
         "`--help`": lambda: run("--help"),
@@ -55,7 +59,7 @@ def measure(load: Workload) -> Iterator[tuple[str, str]]:
         "`route` on an index": lambda: run("route", "index", query),
         "`route` on a catalog": lambda: run("route", "skills", query),
         "`eval`, 200 cases": lambda: run("eval", "index", "cases.jsonl"),
-        "`check`, first run": lambda: run("check", "skills", codes=(0, 1)),
+        "`check`, again": check,
         "`report`, 2,000 turns": lambda: run("report", "calls.jsonl", "--catalog", "index"),
         "`learn`, 2,000 turns": learn,
         "`call`": lambda: run("call", *index, CALLED, "--store", "memory"),
