@@ -20,17 +20,19 @@ Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Call logs.")
 
 def present(record: dict[str, Any], document: "Document", as_json: bool, html: Path | None) -> None:
     """A closed pipe does not lose the page, nor an unwritable page the result."""
-    from skill_router.feedback import output
-    from skill_router.feedback.pages import page, terminal
-
     try:
         if html:
+            from skill_router.feedback import output
+            from skill_router.feedback.pages import page
+
             output.save(html, page.render(document))
             print(f"Wrote {html}.", file=sys.stderr)
     finally:
         if as_json:
             print(json.dumps(record, ensure_ascii=False).encode(errors="replace").decode())
         else:
+            from skill_router.feedback.pages import terminal
+
             terminal.show(document)
 
 

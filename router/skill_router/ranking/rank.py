@@ -71,8 +71,7 @@ def rank(index: Index, query: Query, allowed: Mask, least: int) -> Ranking:
     encoder, second = reader(index, query), index.encoders.second
     found = judge(encoder)
     share = np.count_nonzero(index.foreign & allowed) / len(allowed) if second else 0
-    weak = found.signals[signals.NAMES.index("head")].max() < _WEAK
-    if share and encoder is not second and (share >= _FEW_FOREIGN or weak):
+    if share and encoder is not second and (share >= _FEW_FOREIGN or _weak(found)):
         found = _merged(found, judge(second), index.foreign)
     if named:  # each takes as large a share as all the evidence together
         bonus = [row in named for row in found.rows.tolist()]
@@ -88,6 +87,10 @@ def _scores(evidence: signals.Evidence) -> Floats:
         scores[(near > SAME) & (lead > 0)] *= 1e-6
         scores /= scores.sum()
     return scores
+
+
+def _weak(found: Judged) -> bool:
+    return bool(found.signals[signals.NAMES.index("head")].max() < _WEAK)
 
 
 def _merged(english: Judged, other: Judged, foreign: Mask) -> Judged:

@@ -44,7 +44,7 @@ _FIELDS = {spelling: field for field, spellings in _SPELLINGS.items() for spelli
 
 
 class Server(BaseModel):
-    """One entry, of a servers file. With a `fault` it cannot be started."""
+    """One entry of a servers file. With a `fault` it cannot be started."""
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
 
