@@ -152,3 +152,10 @@ def test_records_of_one_call_count_once_with_its_last_outcome(cli):
     assert cli("learn tools.jsonl log.jsonl --json").json["added"] == {
         "music": ["play some old jazz"]
     }
+
+
+def test_a_warning_is_printed_once_however_many_commands_ran(cli):
+    Path("log").write_text('{"v":1,"ti\n')
+    for _ in range(3):
+        told = cli("report log").err
+        assert told.count("torn records") == 1 and "Logging error" not in told

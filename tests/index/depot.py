@@ -22,12 +22,12 @@ def tools(described=TOOLS, **fields):
 
 
 def run(*arguments):
-    """The exit code and the output of a command, run in this process."""
+    """The exit code and the output of a command, run in this process. JSON comes without stderr."""
     result = CliRunner().invoke(app, [*map(str, arguments)])
     if isinstance(result.exception, SkillRouterError):
         return 2, str(result.exception)
     assert isinstance(result.exception, SystemExit | None), result.exception
-    return result.exit_code, result.output
+    return result.exit_code, result.stdout if "--json" in arguments else result.output
 
 
 def answers(router, queries=QUERIES, **options):
@@ -61,7 +61,7 @@ class Depot:
             self.write(tools(TOOLS | added))
         code, output = self.run_build("--json", *options)
         assert code == 0, output
-        return json.loads(output.splitlines()[-1])
+        return json.loads(output)
 
     def open(self, **options):
         return Router.from_path(self.index, **options)

@@ -73,6 +73,13 @@ def test_a_torn_line_loses_nothing_else(path):
     assert [record["query"] for record in read(path)] == ["甲", "丙"]
 
 
+def test_torn_lines_give_one_warning(path, caplog):
+    CallLog(path).write("search", query="a")
+    path.write_bytes(path.read_bytes() + b"\n" + b'{"v":1,"ti\n' * 1000 + path.read_bytes())
+    assert len([*read(path)]) == 2
+    assert caplog.messages == [f"{path}: torn records were skipped: 1000, the first on line 3"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"), [('{"v": 2, "event": "call"}', "format 2"), ("{}", "not a call log")]
 )

@@ -41,10 +41,13 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Windows would redirect in a code page
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    logging.getLogger("skill_router").addHandler(logging.StreamHandler())
+    log, handler = logging.getLogger("skill_router"), logging.StreamHandler()
+    log.addHandler(handler)
     logging.getLogger("skill_router.encoding").setLevel(logging.INFO)
     try:
         app(prog_name="skill-router")
     except SkillRouterError as error:
         print(error, file=sys.stderr)
         sys.exit(2)
+    finally:
+        log.removeHandler(handler)

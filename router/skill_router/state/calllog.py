@@ -70,17 +70,26 @@ class CallLog:
 
 
 def read(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
-    """The records of a log. A line that a crash tore is skipped with a warning."""
+    """The records of a log. Those that a crash tore are skipped, with one warning for all."""
+    torn = first = 0
     try:
         with Path(path).open("rb") as file:
             for number, line in enumerate(file, 1):
-                if line.strip() and (record := _record(line, f"{path}:{number}")):
+                if not line.strip():
+                    continue
+                record, whole = _record(line, f"{path}:{number}")
+                if not whole:
+                    torn, first = torn + 1, first or number
+                if record:
                     yield record
     except OSError as error:
         raise SkillRouterError(f"{path}: {error.strerror}. Check the log's path.") from error
+    if torn:
+        logger.warning("%s: torn records were skipped: %d, the first on line %d", path, torn, first)
 
 
-def _record(line: bytes, place: str) -> dict[str, Any] | None:
+def _record(line: bytes, place: str) -> tuple[dict[str, Any] | None, bool]:
+    """The line's record, and whether that is all of it."""
     start = 0
     for _ in range(8):  # the next writer's record may follow a torn one on the same line
         with suppress(ValueError, RecursionError):
@@ -89,11 +98,9 @@ def _record(line: bytes, place: str) -> dict[str, Any] | None:
                 if record["v"] != VERSION:
                     cause = f"the log has format {record['v']!r}, and this release reads {VERSION}"
                     raise SkillRouterError(f"{place}: {cause}. Upgrade skill-router.")
-                return record
+                return record, not start
             if not start:
                 raise SkillRouterError(f"{place}: this is not a call log. Name one from `log=`.")
-        if not start:
-            logger.warning("%s: a torn record was skipped", place)
         if (start := line.find(_START, start + 1)) < 0:
             break
-    return None
+    return None, False
