@@ -1,4 +1,4 @@
-"""Anthropic Messages, with tool additions, bound thinking and threads."""
+"""Anthropic Messages, with tool additions, bound thinking, compaction and threads."""
 
 from collections.abc import Iterator
 
@@ -20,6 +20,14 @@ _BY_VALUE, _BY_REFERENCE = "inline-tools-2026-09-15", "mid-conversation-tool-cha
 _UNANSWERED = "`tool_use` ids were found without `tool_result` blocks immediately after: {}."
 
 
+def _since_summary(messages: list[Json]) -> list[Json]:
+    """A compaction stands in for all that came before it, tool additions included."""
+    for at, message in reversed(list(enumerate(messages))):
+        if any(b["type"] == "compaction" and b.get("content") for b in blocks(message["content"])):
+            return messages[at:]
+    return messages
+
+
 class Messages:
     """Reads one request, then writes its reply."""
 
@@ -37,7 +45,12 @@ class Messages:
         self._signed_from = len(prompt.segments)
         self._signed_tools = sorted(segment.text for segment in prompt.segments)
         prompt.add_content("system", body.get("system"))
-        self._read_messages()
+        edits = (body.get("context_management") or {}).get("edits", ())
+        messages = _since_summary(body["messages"])
+        long = sum(message["role"] == "assistant" for message in messages) > 1  # for any trigger
+        due = long and any(edit["type"].startswith("compact") for edit in edits)
+        self.summary = [{"type": "compaction", "content": "What was said so far."}] * due
+        self._read_messages([{"role": "assistant", "content": self.summary}] if due else messages)
         self._read_choice(body.get("tool_choice") or {"type": "auto"})
         markers = [segment.ttl for segment in prompt.segments if segment.ttl]
         markers += [body["cache_control"].get("ttl", "5m")] if body.get("cache_control") else []
@@ -82,8 +95,8 @@ class Messages:
         marker = {"cache_control": source.get("cache_control")}
         self.prompt.add("tool", self.known[name] | marker, schema=True)
 
-    def _read_messages(self) -> None:
-        prompt, messages = self.prompt, self.body["messages"]
+    def _read_messages(self, messages: list[Json]) -> None:
+        prompt = self.prompt
         require(messages, "messages: at least one message is required.")
         pairing = rules.Pairing(prompt, _UNANSWERED)
         roles = [None, *(message["role"] for message in messages), "assistant"]
@@ -108,6 +121,8 @@ class Messages:
         if kind in ("tool_addition", "tool_removal"):
             require(role == "system", f"{path}: {kind} belongs in a system message.")
             return self._change_tools(block)
+        for change in block.get("tool_changes") or ():
+            self._change_tools(change)
         if kind == "thinking" and not self._holds(block, path):
             return None
         if kind == "tool_use":
@@ -173,7 +188,7 @@ class Messages:
             self.prompt.choice = "required" if kind == "any" else kind
 
     def reply(self, parts: list[str | Call], usage: Usage) -> Json:
-        content: list[Json] = []
+        content: list[Json] = [*self.summary]
         if self.thinking.get("type", "disabled") != "disabled":
             text = "" if self.thinking.get("display") == "omitted" else "Let me think about that."
             content.append({"type": "thinking", "thinking": text, "signature": self._signature()})

@@ -26,6 +26,7 @@ THINKING = {
         {"thinking": {"type": "adaptive", "display": d}} for d in ("omitted", "summarized")
     ],
 }
+COMPACT = {"extra_body": {"context_management": {"edits": [{"type": "compact_20260112"}]}}}
 HOLDERS = {"chat": [], "responses": ["id", "conversation"], "anthropic": ["id"]}
 
 
@@ -52,7 +53,9 @@ class Model:
         return lead + calls if calls else f"Done, {rng.randrange(3)}."
 
 
-def converse(seed, wire, *, searches=True, hold=False, trims=False, restarts=None, **settings):
+def converse(
+    seed, wire, *, searches=True, hold=False, trims=False, compacts=False, restarts=None, **settings
+):
     """`restarts` is "shared" or "lost": what becomes of the store."""
     rng, restarting = random.Random(seed), random.Random(seed)
     model = Model(random.Random(seed), searches)
@@ -78,7 +81,7 @@ def converse(seed, wire, *, searches=True, hold=False, trims=False, restarts=Non
                     fresh = shop.agent(fake, wire, runner=runner, **settings)
                     agent.client = fresh.client.with_options(max_retries=8)
                 agent.stream = rng.random() < 0.5
-                _, calls = agent.step()
+                _, calls = agent.step(**COMPACT if compacts and rng.random() < 0.3 else {})
                 if not calls:
                     break
                 agent.answer([call_id for call_id, _ in calls])
@@ -106,6 +109,14 @@ def test_each_appending_request_extends_the_last(seed, wire, hold):
     assert fake.refused == []
     assert all(later.extends(earlier) for earlier, later in pairwise(answered(fake)))
     assert not any("input_transformations" in request.reply for request in answered(fake))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("hold", "restarts"), [(False, "lost"), (False, None), (True, "shared")])
+def test_what_a_search_finds_can_be_called_whenever_claude_compacts(seed, hold, restarts):
+    fake = converse(seed, "anthropic", hold=hold, compacts=True, restarts=restarts)
+    assert fake.refused == []
+    assert all(request.prompt.choice != "none" for request in answered(fake))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -215,6 +215,28 @@ def test_tools_that_a_compaction_dropped_are_offered_again(fake):
     assert agent.say("Play another song") == "Again."
 
 
+@pytest.mark.parametrize(("held", "lost"), [(None, False), (None, True), ("id", False)])
+@pytest.mark.parametrize("then", [[], [SEARCH, call("set_alarm")]], ids=["answers", "searches"])
+def test_claude_gets_its_tools_back_after_a_summary(fake, stream, held, lost, then):
+    agent = shop.agent(fake, "anthropic", k=1, stream=stream, held=held, options=THINKS)
+    fake.script(call("play_music"), "Playing.", *then, "Noted.", call("play_music"), "Again.")
+    agent.say("Play a song")
+    edits = {"context_management": {"edits": [{"type": "compact_20260112"}]}}
+    agent.say("Remember that I like jazz", extra_body=edits)
+    assert any("compaction" in json.dumps(sent.reply) for sent in fake.requests)
+    if lost:
+        agent.client = shop.agent(fake, "anthropic", k=1).client
+    assert agent.say("Once more") == "Again."
+    assert lost or not any("input_transformations" in sent.reply for sent in fake.requests)
+
+
+@pytest.mark.parametrize("kept", [{"content": None}, {"tool_changes": [{"type": "tool_addition"}]}])
+def test_a_summary_that_failed_or_lists_the_tools_drops_none(kept):
+    block = {"type": "compaction", "content": "So far."}
+    assert WIRES["anthropic"].forgets([{"role": "assistant", "content": [block]}])
+    assert not WIRES["anthropic"].forgets([{"role": "assistant", "content": [block | kept]}])
+
+
 def test_the_overview_is_short_and_stable():
     skills = [Skill(name=f"t{n}", namespace=f"service{n % 300}") for n in range(1000)]
     assert overview(skills) == overview(skills[::-1])

@@ -99,7 +99,8 @@ class Conversation:
             self.turns += _turns(reply)
             if at >= known:
                 selector.called(len(self.history) - 1, self._called(reply))
-                self._mind_compaction(reply)
+                if str(at) not in self.record.hidden:  # what a later search found must stay
+                    self._mind_compaction(reply)
         # What the user has just said, unless this request only brings results.
         self.query = "" if reply else next((t.text for t in new[::-1] if t.role == "user"), "")
         if due:
@@ -107,7 +108,7 @@ class Conversation:
 
     def _mind_compaction(self, items: Sequence[Json]) -> None:
         if self.record.append and self.wire.forgets(items):
-            self.selector.forget()
+            self.selector.forget(self._called(items))
 
     def _called(self, items: Sequence[Json]) -> list[str]:
         named = (self.box.by_alias.get(mention["name"]) for mention in self.wire.mentions(items))
@@ -118,6 +119,7 @@ class Conversation:
         ask, before = self.history[-1]
         self.history[-1] = Exchange(ask, before + said)
         self.record.selection.note_calls(n for n in self._called(said) if n in self.selector.skills)
+        self._mind_compaction(said)
 
     def keep_by_history(self, shown: list[Json], due: list[Answer]) -> None:
         """Store it under the history that the caller will send next, which ends in `shown`."""
@@ -135,10 +137,10 @@ class Conversation:
         record, selection = self.record, self.record.selection
         if record.append:
             found = [(0, name) for name in selection.at(len(self.history))]
-            selection.added = [(ON_SERVER, name) for name in sorted(appended)] + found
+            held = () if self.wire.forgets(shown) else sorted(appended)
+            selection.added = [(ON_SERVER, name) for name in held] + found
         else:
             selection.kept, selection.added = selection.names, []
-        self._mind_compaction(shown)
         turns = [*self.turns, *_turns(shown)]
         older = tuple(dict.fromkeys(name for turn in turns[:-_RECENT_TURNS] for name in turn.calls))
         record.recent = [Turn("assistant", "", older)]

@@ -74,9 +74,11 @@ class Selector:
 
     def ask(self, request: int, turns: Sequence[Turn], new: Sequence[Turn]) -> None:
         """Take in a request: all of its turns, and those that the one before it lacked."""
-        if self.skills and (self.selection.stale or any(turn.role == "user" for turn in new)):
-            self.offer(request, self._wanted(turns))
-            self.selection.stale = False
+        selection = self.selection
+        if self.skills and (selection.stale or any(turn.role == "user" for turn in new)):
+            again = selection.called[::-1] if selection.stale else ()
+            self.offer(request, [*self._wanted(turns), *again])
+            selection.stale = False
 
     def ranked(self, turns: Sequence[Turn]) -> Sequence[Match]:
         return self.menu.route(turns, CANDIDATES if self.k == "auto" else self.k).matches
@@ -115,10 +117,14 @@ class Selector:
         selection.add(request, new)
         selection.spent += cost
 
-    def forget(self) -> None:
-        """The provider has dropped what was appended."""
-        self.selection.start_afresh([], self.room)
-        self.selection.stale = True
+    def forget(self, since: Iterable[str]) -> None:
+        """The provider has dropped what was appended, so the next request appends what it needs.
+
+        That would be too late for skills that were called `since`, which go in `tools`.
+        """
+        selection = self.selection
+        selection.kept = sorted({*selection.kept, *filter(self.skills.__contains__, since)})
+        selection.added, selection.spent, selection.stale = [], 0, True
 
 
 def sticky(

@@ -151,6 +151,11 @@ class Messages(Format):
             return [*ask[:-1], ask[-1] | {"content": blocks + parts(ask[-1]["content"])}]
         return [*ask, {"role": "system", "content": blocks}]
 
+    def forgets(self, items: Sequence[Json]) -> bool:
+        """A summary without content is ignored, and one with `tool_changes` carries them on."""
+        summaries = (block for block in claude.blocks(items) if block.get("type") == "compaction")
+        return any(block.get("content") and not block.get("tool_changes") for block in summaries)
+
     def held(self, body: Json) -> str | None:
         return (body.get("thread") or {}).get("previous_message_id")
 
