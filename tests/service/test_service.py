@@ -112,6 +112,14 @@ def test_a_failing_encoder_is_the_servers_fault(monkeypatch, tmp_path):
         assert client(router).post("/route", json={"query": "unseen"}).status_code == 503
 
 
+def test_a_fault_in_the_server_is_json_too_and_tells_nothing(monkeypatch):
+    monkeypatch.setattr(Router, "route", lambda *_, **__: {}["secret"])
+    app = service(ROUTER, None, 1 << 20, 8)
+    api = TestClient(app, "http://localhost", raise_server_exceptions=False)
+    reply = api.post("/route", json={"query": "weather"})
+    assert reply.status_code == 500 and "secret" not in reply.json()["error"]
+
+
 def test_a_token_guards_all_but_the_probes():
     api = client(token="secret")
     for path in "/metrics", "/skills/get_weather", "/openapi.json", "/route", "/healthz/../metrics":

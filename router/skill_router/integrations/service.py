@@ -115,6 +115,10 @@ def service(router: Router, token: str | None, max_body: int, max_queue: int) ->
         content = json.dumps({"error": refusal.detail})
         return Response(content, refusal.status_code, refusal.headers, "application/json")
 
+    @app.exception_handler(Exception)
+    async def fail(request: Request, _: Exception) -> Response:
+        return await refuse(request, HTTPException(500, "The server failed. Its log says why."))
+
     return app
 
 
