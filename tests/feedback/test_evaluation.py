@@ -110,7 +110,9 @@ def test_a_forbidden_skill_that_appears_is_not_published(cli):
     assert cli(build).code == 0
     lines("tools.jsonl", changed("payroll", roles=[]))
     ended = cli(build)
-    assert ended.code == 1 and "now offers payroll" in ended.out
+    assert (
+        ended.code == 1 and "now offers payroll" in ended.out and "a forbidden skill" in ended.out
+    )
     assert cli(f"{build} --min-recall 1").code == 0
 
 

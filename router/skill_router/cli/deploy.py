@@ -167,8 +167,8 @@ def _tell(verdict: "Verdict", k: str) -> None:
     said += f", and {verdict.least:.3f} is needed." if verdict.least else "."
     if verdict.live_recall is not None:
         said += f" The live version has {verdict.live_recall:.3f}."
-    if not verdict.passed and verdict.recall >= verdict.least:
-        said += " But more cases are offered a forbidden skill."
+    if verdict.laxer:
+        said += " More cases are offered a forbidden skill."
     print(said)
     if verdict.worse:
         print("Worse than on the live version:")

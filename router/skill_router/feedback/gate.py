@@ -18,14 +18,18 @@ class Verdict(NamedTuple):
     least: float
     live_recall: float | None
     worse: list[Change]  # than on the live version
-    passed: bool
+    laxer: bool  # whether it fails by offering more cases a forbidden skill
+
+    @property
+    def passed(self) -> bool:
+        return self.recall >= self.least - 1e-9 and not self.laxer
 
     def record(self) -> dict[str, Any]:
         worse = [
             {"case": case.id or case.place, "query": case.query, "lost": lost, "intruded": intruded}
             for case, lost, intruded in self.worse
         ]
-        return self._asdict() | {"worse": worse}
+        return self._asdict() | {"worse": worse, "passed": self.passed}
 
 
 class Gate:
@@ -58,4 +62,4 @@ class Gate:
             old, new = (evaluation.forbidden(self._cases, run).value for run in (before, after))
             laxer = least is None and new > old
         bar = (earlier or 0) if least is None else least
-        return Verdict(recall, bar, earlier, worse, recall >= bar - 1e-9 and not laxer)
+        return Verdict(recall, bar, earlier, worse, laxer)
