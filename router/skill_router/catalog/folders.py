@@ -16,7 +16,7 @@ MAX_DEPTH = 32
 POINTER = "skill-index.json"  # marks a built index
 
 _PARTS = ("schema.json", "meta.yaml", "meta.yml", "run.py")
-_SKIPPED = {".git", "node_modules", "__pycache__", "__macosx", "site-packages"}
+SKIPPED = {".git", "node_modules", "__pycache__", "__macosx", "site-packages"}
 
 
 def scan(root: Path, faults: Faults) -> Iterator[Path]:
@@ -45,7 +45,7 @@ def scan(root: Path, faults: Faults) -> Iterator[Path]:
             for entry in entries:
                 shown = loose and not entry.name.startswith(".")
                 if entry.is_dir():
-                    if entry.name.lower() not in _SKIPPED:
+                    if entry.name.lower() not in SKIPPED:
                         pending.append((folder / entry.name, shown, depth + 1))
                 elif shown and entry.name.lower().endswith(SUFFIXES):
                     yield folder / entry.name
@@ -113,7 +113,7 @@ def _code(folder: Path) -> Iterator[Path]:
     for entry in _entries(folder):
         name = entry.name.lower()
         if entry.is_dir(follow_symlinks=False):
-            if name.isidentifier() and name not in _SKIPPED:
+            if name.isidentifier() and name not in SKIPPED:
                 yield from _code(folder / entry.name)
         elif name.endswith(".py") and not name.startswith("."):
             yield folder / entry.name

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary, ref
 
 from skill_router import catalog, encoders
 from skill_router.catalog import learned
-from skill_router.catalog.folders import POINTER
+from skill_router.catalog.folders import POINTER, SKIPPED
 from skill_router.errors import SkillRouterError
 from skill_router.index import stored
 from skill_router.index.folder import Folder
@@ -20,7 +20,6 @@ from skill_router.index.index import Index
 
 INTERVAL = 0.5  # seconds. Polling, unlike file events, sees network volumes and swapped links.
 _RETRY = 20  # polls between attempts at a change that never settles, or was half copied
-_SKIPPED = {".git", "node_modules", "__pycache__", "site-packages"}
 
 log = logging.getLogger("skill_router.follow")
 
@@ -112,7 +111,7 @@ class Follower:
             if (real := os.path.realpath(folder)) in seen:
                 inner[:] = names = []
             seen.add(real)
-            inner[:] = sorted(set(inner) - _SKIPPED)
+            inner[:] = sorted(name for name in inner if name.lower() not in SKIPPED)
             paths += (f"{folder}{os.sep}{name}" for name in sorted(names))
         return [(path, _stamp(path)) for path in paths]
 
