@@ -157,10 +157,13 @@ def test_the_cache_is_for_one_user_and_one_set_of_arguments_for_a_time(make):
     assert executor.call("brief", {}, ANN).data == 2
 
 
-def test_errors_and_writes_are_never_cached(make):
+@pytest.mark.parametrize(
+    "rule", [{"side_effect": True}, {"destructive": True}, {"read_only": False}]
+)
+def test_errors_and_writes_are_never_cached(make, rule):
     executor = make(
         tool("flaky", Spy(), cache_ttl=60, success_condition="data > 1"),
-        tool("write", Spy(), cache_ttl=60, side_effect=True),
+        tool("write", Spy(), cache_ttl=60, **rule),
         tool("proxy", lambda _, context: context.call("write").data, cache_ttl=60),
     )
     names = "flaky", "flaky", "write", "write", "proxy", "proxy"

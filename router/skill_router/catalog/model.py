@@ -149,6 +149,12 @@ class Skill(BaseModel):
         """Equal for skills that go together: the namespace, or else the start of the name."""
         return self.namespace or self.name.replace("__", ".").partition(".")[0]
 
+    @property
+    def writes(self) -> bool:
+        """Whether any rule or hint says that running it changes something."""
+        hinted = self.destructive or self.read_only is False
+        return self.side_effect or self.requires_permission or hinted
+
     def permits(self, roles: Collection[str]) -> bool:
         """Whether a user with these roles may have it run."""
         return self.status != "retired" and (not self.roles or any(r in self.roles for r in roles))

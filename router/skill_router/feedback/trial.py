@@ -162,11 +162,7 @@ def _unneeded(router: Router, case: Case, called: list[str]) -> list[str]:
 
 def _harmless(skill: Skill) -> Skill:
     """Its code is replaced, so it cannot run as a dependency or from another skill either."""
-    unsure = skill.relayed and not skill.read_only
-    writes = skill.side_effect or skill.requires_permission or skill.destructive or unsure
-    stand_in = (
-        {"run": _not_run, "isolation": "thread"} if writes or skill.read_only is False else {}
-    )
+    stand_in = {"run": _not_run, "isolation": "thread"} if skill.writes else {}
     return skill.model_copy(update={"versions": tuple(map(_harmless, skill.versions)), **stand_in})
 
 

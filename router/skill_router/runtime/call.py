@@ -38,7 +38,7 @@ def only_waits(skill: Skill | None, context: Context) -> bool:
     if not skill or not skill.relayed or not inspect.iscoroutinefunction(skill.run):
         return False
     ordered = skill.requires or skill.provides or skill.depends_on or skill.lock_key
-    kept = skill.cache_ttl or skill.max_output_len or (skill.side_effect and context.call_id)
+    kept = skill.cache_ttl or skill.max_output_len or (skill.writes and context.call_id)
     return not (ordered or kept or skill.requires_permission or skill.versions)
 
 
@@ -132,7 +132,7 @@ class Call:
         return result
 
     def _cached(self, graph: list[Skill]) -> Result:
-        if not self.context.user or self.taken or any(map(guards.writes, graph)):
+        if not self.context.user or self.taken or any(skill.writes for skill in graph):
             return self._guarded(graph)
         record = self.desk.cached(self.skill, self.given, self.context)
         if hit := record.get_if_able():
@@ -145,7 +145,7 @@ class Call:
     def _guarded(self, graph: list[Skill]) -> Result:
         skill, context, write = self.skill, self.context, None
         with ExitStack() as held:
-            if guards.writes(skill) and context.call_id:
+            if skill.writes and context.call_id:
                 write = Write(self.desk.write(skill, self.given, context))
                 if not self._hold(write.lease, held):
                     return unknown_outcome("This call was made before, and is still running.")
@@ -170,7 +170,7 @@ class Call:
         skill, taken = self.skill, self.taken or {}
         if self.inner.stopped:
             raise Refusal("stopped", "Not run: the call was cancelled.")
-        for call in self._lineage() if guards.writes(skill) else ():
+        for call in self._lineage() if skill.writes else ():
             call.wrote = True
         context = self.context._inside(
             folder=skill.folder,
@@ -199,7 +199,7 @@ class Call:
 
     def _late(self, timeout: float | None) -> Result:
         late = f"The call timed out after {timeout:g} s."
-        return unknown_outcome(late) if guards.writes(self.skill) else failure("timeout", late)
+        return unknown_outcome(late) if self.skill.writes else failure("timeout", late)
 
     def _settled(self, job: Job, write: Write | None, held: ExitStack) -> Result:
         with held:

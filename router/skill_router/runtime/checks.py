@@ -7,7 +7,6 @@ from functools import cached_property
 
 from skill_router.catalog import Skill
 from skill_router.router import Router
-from skill_router.runtime.guards import writes
 from skill_router.runtime.transcript import Outcome
 
 CLEAR_SCORE = 0.8
@@ -71,13 +70,13 @@ def claimed_call(answer: str, seen: Evidence) -> str | None:
         skill = seen.router.find(claim["name"])
         if skill and skill.visible(seen.roles) and skill.name not in made:
             return f"You say that {skill.alias} was called, but it was not. Call it, or say so."
-    if not (deeds := _deeds(answer)) or any(map(writes, seen.skills(seen.current))):
+    if not (deeds := _deeds(answer)) or any(s.writes for s in seen.skills(seen.current)):
         return None
     # A read may rightly report that something was done before.
     wanted: Sequence[Skill | None] = seen.skills(seen.current, failed=True) or (seen.needed,)
     succeeded = {skill.name for skill in seen.skills(seen.earlier)}
     for skill in wanted:
-        if skill and writes(skill) and (seen.current or skill.name not in succeeded):
+        if skill and skill.writes and (seen.current or skill.name not in succeeded):
             about = f"{re.sub(r'(?=[A-Z])', ' ', skill.name)} {skill.description}".casefold()
             if any(re.search(rf"(?<![a-z]){deed}", about) for deed in deeds):
                 return (

@@ -11,10 +11,6 @@ from skill_router.runtime.job import STOPPED
 from skill_router.runtime.result import Refusal, Result, dumps, failure, unknown_outcome
 
 
-def writes(skill: Skill) -> bool:
-    return skill.side_effect or skill.requires_permission
-
-
 def graph(desk: Desk, skill: Skill, context: Context) -> list[Skill]:
     """A skill after all that it depends on, each once. The caller must be allowed every one."""
     ordered: dict[str, Skill] = {}
@@ -69,7 +65,7 @@ def lock_name(skill: Skill, params: dict[str, Any], context: Context) -> str:
 
 
 def judged(skill: Skill, result: Result) -> Result:
-    if result.meta.get("code") == STOPPED and writes(skill):
+    if result.meta.get("code") == STOPPED and skill.writes:
         return unknown_outcome(str(result.error))
     wanted = skill.success_condition
     if wanted and result.ok and not condition.holds(wanted, result.data):

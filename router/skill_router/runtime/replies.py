@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from skill_router.catalog import Skill
 from skill_router.errors import SkillRouterError
 from skill_router.providers.wires import WIRES, Answer, Call, Format
-from skill_router.runtime.guards import writes
 from skill_router.runtime.result import Result
 
 MAX_PARALLEL = 32
@@ -76,7 +75,7 @@ def batches(calls: Sequence[Call], find: Callable[[str], Skill | None]) -> Itera
     reads: list[Call] = []
     for call in calls:
         skill = find(call.name)
-        alone = skill and (writes(skill) or skill.provides)
+        alone = skill and (skill.writes or skill.provides)
         if reads and (alone or len(reads) == MAX_PARALLEL):
             yield reads
             reads = []

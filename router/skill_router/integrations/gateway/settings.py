@@ -39,7 +39,7 @@ class Settings:
         """The skill under these rules, or None if they forbid it."""
         if matches(skill, self.deny) or (self.only and not matches(skill, self.only)):
             return None
-        if self.read_only and not all(map(reads_only, (skill, *skill.versions))):
+        if self.read_only and any(version.writes for version in (skill, *skill.versions)):
             return None
         rules: dict[str, Any] = {}
         if skill.relayed:
@@ -55,11 +55,6 @@ class Settings:
             return skill
         versions = tuple(version.model_copy(update=rules) for version in skill.versions)
         return skill.model_copy(update=rules | {"versions": versions})
-
-
-def reads_only(skill: Skill) -> bool:
-    writes = skill.side_effect or skill.requires_permission or skill.destructive
-    return not writes and skill.read_only is not False
 
 
 def matches(skill: Skill, patterns: Sequence[str]) -> bool:

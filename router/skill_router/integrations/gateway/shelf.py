@@ -15,7 +15,7 @@ from skill_router.catalog.servers.skills import skills_of, text_of
 from skill_router.catalog.servers.upstream import Unavailable, Upstream
 from skill_router.errors import SkillRouterError
 from skill_router.index import Index, follow
-from skill_router.integrations.gateway.settings import Settings, matches, reads_only
+from skill_router.integrations.gateway.settings import Settings, matches
 from skill_router.router import Router
 from skill_router.runtime.result import Result, failure
 
@@ -80,7 +80,7 @@ class Shelf:
             name=skill.name,
             description=skill.description,
             input_schema=skill.parameters,
-            annotations=None if reads_only(skill) else types.ToolAnnotations(read_only_hint=False),
+            annotations=types.ToolAnnotations(read_only_hint=False) if skill.writes else None,
         )
 
     def pinned(self) -> list[Skill]:
