@@ -121,8 +121,6 @@ class Messages:
         if kind in ("tool_addition", "tool_removal"):
             require(role == "system", f"{path}: {kind} belongs in a system message.")
             return self._change_tools(block)
-        for change in block.get("tool_changes") or ():
-            self._change_tools(change)
         if kind == "thinking" and not self._holds(block, path):
             return None
         if kind == "tool_use":

@@ -75,10 +75,11 @@ def _copies(skills: Sequence[Skill]) -> Iterator[Pair]:
 
 def _finding(one: Skill, other: Skill) -> Finding:
     first, second = (f"{texts.spaced(s.name)}: {s.description[:2000]}" for s in (one, other))
+    in_first, in_second = set(terms(first)), set(terms(second))
     words = {
-        "Both say": wording.picked(first, set(terms(second))),
-        f"Only {one.name} says": wording.picked(first, set(terms(second)), shared=False),
-        f"Only {other.name} says": wording.picked(second, set(terms(first)), shared=False),
+        "Both say": wording.picked(first, in_second),
+        f"Only {one.name} says": wording.picked(first, in_second, shared=False),
+        f"Only {other.name} says": wording.picked(second, in_first, shared=False),
     }
     return Finding(
         "overlap",
@@ -96,7 +97,7 @@ class _Brief:
         own = (s.strip() for s in _SENTENCE_END.split(skill.description[:2000]))
         first = next((s for s in own if s in head and len(terms(s)) > 1), skill.description)
         self.sentence = first[:_MAX_SENTENCE].strip() or self.name
-        self.foreign = language.foreign(skill.description[:400] or skill.name)
+        self.foreign = language.foreign_skill(skill)
         named = terms(self.name)
         self.terms, self.nouns = set(terms(head)), set(named) - _ACTIONS.keys()
         self.phrases = set(pairwise(self.sentence.lower().split()))

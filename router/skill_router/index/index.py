@@ -105,11 +105,7 @@ class Index:
 
     @cached_property
     def not_english(self) -> Mask:
-        return self._each(
-            "not_english",
-            bool,
-            lambda skill: language.foreign(skill.description[:400] or skill.name),
-        )
+        return self._each("not_english", bool, language.foreign_skill)
 
     @cached_property
     def digests(self) -> dict[str, str]:

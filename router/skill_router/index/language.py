@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from skill_router.catalog import Skill
 from skill_router.index.words import FUNCTION_WORDS, UNSPACED
 
 # Quoted values and identifiers are in no language.
@@ -21,6 +22,10 @@ _FOREIGN = frozenset(
     von voor yang zu zum""".split()  # noqa: SIM905
 )
 _ENGLISH = FUNCTION_WORDS - {"am", "an", "also", "as", "do", "her", "in", "me", "so", "was"}
+
+
+def foreign_skill(skill: Skill) -> bool:
+    return foreign(skill.description[:400] or skill.name)
 
 
 def foreign(text: str, known: Callable[[str], bool] | None = None) -> bool:

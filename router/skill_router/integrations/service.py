@@ -159,10 +159,11 @@ def _answer(router: Router, body: bytearray) -> bytes:
 
 
 def _invalid(error: ValidationError | RequestValidationError) -> HTTPException:
-    place, cause = error.errors()[0]["loc"], error.errors()[0]["msg"]
+    first = error.errors()[0]
+    place, cause = first["loc"], first["msg"]
     if not place:
         return HTTPException(400, 'Send an object such as {"messages": "...", "k": 5}.')
-    if error.errors()[0]["type"] == "extra_forbidden":
+    if first["type"] == "extra_forbidden":
         cause = f"No such field. Give only {', '.join(Question.model_fields)}"
     name = place[0] if isinstance(error, ValidationError) else place[-1]
     return HTTPException(400, f"`{str(name)[:200]}`: {cause}.")
